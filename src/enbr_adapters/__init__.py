@@ -1,0 +1,1 @@
+"""The executor, the stores, the cloud clients and the `enbr` command."""

@@ -1,0 +1,1 @@
+"""The `enbr` command. Modules that declare commands import heavy libraries only when run."""

@@ -1,0 +1,1 @@
+"""The stores. Each passes `enbr_core.testing.StoreContract`."""

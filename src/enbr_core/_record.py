@@ -1,0 +1,73 @@
+"""What a store holds for one composite resource (XR)."""
+
+from collections.abc import Mapping
+from enum import StrEnum
+
+from attrs import field, frozen
+
+
+@frozen(kw_only=True)
+class Entry:
+    """What is known of one composed resource. The Go function knows only the first two fields."""
+
+    external_name: str = ""
+    resource_name: str = ""
+    #: API group and kind of the resource. Empty in an entry that only the Go function wrote.
+    group: str = ""
+    kind: str = ""
+    #: When a name last changed, RFC 3339.
+    stored_at: str = ""
+    #: `crossplane.io/external-create-succeeded` as of the stored external name.
+    created_at: str = ""
+    #: The resource said that it orphans, so a later `deletionPolicy: Delete` is a policy change.
+    orphaned: bool = False
+    #: The record key of the resource, when it is itself an XR.
+    child_key: str = ""
+    #: Names of its connection details, never their values.
+    connection_keys: tuple[str, ...] = ()
+    #: Sealed values of a Secret, by key.
+    sealed: Mapping[str, str] = field(factory=dict)
+    #: The identity and resource that `sealed` is bound to, if the entry has moved since.
+    sealed_for: str = ""
+
+
+class Cause(StrEnum):
+    """Why a name is in history and not in an entry."""
+
+    REPLACED = "replaced"
+    UNCONFIRMED = "unconfirmed"
+    POLICY_CHANGE = "policy-change"
+    PURGED = "purged"
+
+
+@frozen(kw_only=True)
+class PastName:
+    """Names that a resource once had, or was seen with."""
+
+    resource: str
+    external_name: str = ""
+    resource_name: str = ""
+    cause: Cause
+    at: str
+
+
+@frozen(kw_only=True)
+class Record:
+    """The entries of one XR or, under an alias key, a pointer to them."""
+
+    #: By the resource's key in the composition.
+    entries: Mapping[str, Entry] = field(factory=dict)
+    #: Oldest first.
+    history: tuple[PastName, ...] = ()
+    #: The XR's alias key. Empty in a record that only the Go function wrote.
+    identity: str = ""
+    #: UIDs of the XRs that have written the record, the current owner last.
+    owners: tuple[str, ...] = ()
+    #: Earlier keys of the same identity, the latest last.
+    moved_from: tuple[str, ...] = ()
+    #: How often the record has moved. Of two copies, the one that moved more is the later.
+    moves: int = 0
+    #: The key that this record moved to. Lookups pass over such a record.
+    superseded_by: str = ""
+    #: In an alias: the keys of the identity's records. More than one means rival owners.
+    targets: tuple[str, ...] = ()
