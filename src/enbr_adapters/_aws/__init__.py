@@ -1,0 +1,1 @@
+"""Access to AWS. Its libraries are imported on first use."""

@@ -1,0 +1,77 @@
+"""Fixtures for every suite. A server starts when a test first asks for it."""
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.support import emulators
+from tests.support.environment import safe_environment
+from tests.support.kube import run_kube
+from tests.support.proxy import run_proxy
+
+pytest.register_assert_rewrite("enbr_core.testing")
+
+settings.register_profile(
+    "quick",
+    max_examples=50,
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=[HealthCheck.too_slow],
+)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _safe_environment():
+    with safe_environment():
+        yield
+
+
+@pytest.fixture
+def use_env(monkeypatch):
+    """A function that sets environment variables until the test ends."""
+
+    def use(variables):
+        for name, value in variables.items():
+            monkeypatch.setenv(name, str(value))
+
+    return use
+
+
+@pytest.fixture(scope="session")
+def dynalite():
+    with emulators.run_dynalite() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def moto():
+    with emulators.run_moto() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def azurite():
+    with emulators.run_azurite() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def kube():
+    with run_kube() as server:
+        yield server
+
+
+@pytest.fixture
+def table(dynalite, use_env):
+    """An empty DynamoDB table. This process's environment points at it."""
+    use_env(dynalite.env)
+    return emulators.create_table(dynalite)
+
+
+@pytest.fixture
+def proxy(table, use_env):
+    """A fault proxy in front of `table`. This process's environment points at the proxy."""
+    with run_proxy(table.endpoint) as server:
+        use_env(server.env)
+        yield server

@@ -1,0 +1,141 @@
+"""An HTTP proxy that counts AWS calls and makes chosen ones fail."""
+
+import http.client
+import json
+import threading
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import urlsplit
+
+from attrs import define
+
+
+@define
+class _Fault:
+    kind: str
+    operations: tuple[str, ...]
+    times: int | None
+
+
+class FaultProxy(ThreadingHTTPServer):
+    """Forwards to `upstream` until told otherwise.
+
+    A fault applies to the named operations (such as "PutItem", or the HTTP method for S3), or
+    to all if none is named; for the next `times` calls, or until `heal`.
+    """
+
+    request_queue_size = 256
+
+    def __init__(self, upstream: str) -> None:
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.upstream = urlsplit(upstream).netloc
+        self.endpoint = f"http://127.0.0.1:{self.server_port}"
+        #: Add these to a subprocess's environment, after the emulator's.
+        self.env = {"AWS_ENDPOINT_URL": self.endpoint}
+        #: Calls received, by operation. `calls.clear()` starts again.
+        self.calls: Counter[str] = Counter()
+        #: The access key id of the latest call.
+        self.access_key = ""
+        self.healed = threading.Event()
+        self._faults: list[_Fault] = []
+        self._lock = threading.Lock()
+
+    def deny(self, *operations: str, times: int | None = None) -> None:
+        """Answer as IAM does when a policy lacks the action."""
+        self.fail("AccessDeniedException", *operations, times=times)
+
+    def throttle(self, *operations: str, times: int | None = None) -> None:
+        """Answer as a table over its capacity does."""
+        self.fail("ProvisionedThroughputExceededException", *operations, times=times)
+
+    def hang(self, *operations: str, times: int | None = None) -> None:
+        """Neither forward nor answer. `heal` closes the waiting connections."""
+        self.fail("hang", *operations, times=times)
+
+    def drop_reply(self, *operations: str, times: int | None = None) -> None:
+        """Forward the call, then close the connection without an answer."""
+        self.fail("drop", *operations, times=times)
+
+    def fail(self, code: str, *operations: str, times: int | None = None) -> None:
+        """Answer with an AWS error code, such as ExpiredTokenException."""
+        with self._lock:
+            self._faults.append(_Fault(code, operations, times))
+
+    def heal(self) -> None:
+        """End every fault."""
+        with self._lock:
+            self._faults.clear()
+            self.healed.set()
+            self.healed = threading.Event()
+
+    def admit(self, operation: str) -> tuple[str, threading.Event]:
+        """Count a call, and return its fault (empty for none) and the event that ends it."""
+        with self._lock:
+            self.calls[operation] += 1
+            for fault in self._faults:
+                if fault.times != 0 and operation in (fault.operations or (operation,)):
+                    fault.times = None if fault.times is None else fault.times - 1
+                    return fault.kind, self.healed
+            return "", self.healed
+
+
+class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+    server: FaultProxy
+
+    def handle(self) -> None:
+        with suppress(ConnectionError):
+            super().handle()
+
+    def log_message(self, *_: object) -> None:
+        pass
+
+    def _serve(self) -> None:
+        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        target = self.headers.get("X-Amz-Target", "")
+        signer = self.headers.get("Authorization", "").partition("Credential=")[2]
+        self.server.access_key = signer.partition("/")[0]
+        fault, healed = self.server.admit(target.rpartition(".")[2] or self.command)
+        if fault == "hang":
+            healed.wait()
+            self.close_connection = True
+        elif fault == "drop":
+            self._forward(body)
+            self.close_connection = True
+        elif fault:
+            error = json.dumps({"__type": fault, "message": "Injected by the test."}).encode()
+            self._reply(403 if "Denied" in fault else 400, [], error)
+        else:
+            self._reply(*self._forward(body))
+
+    do_GET = do_PUT = do_POST = do_DELETE = _serve  # noqa: N815
+
+    def _forward(self, body: bytes) -> tuple[int, list[tuple[str, str]], bytes]:
+        with closing(http.client.HTTPConnection(self.server.upstream, timeout=60)) as upstream:
+            upstream.request(self.command, self.path, body, dict(self.headers))
+            response = upstream.getresponse()
+            return response.status, response.getheaders(), response.read()
+
+    def _reply(self, status: int, headers: list[tuple[str, str]], body: bytes) -> None:
+        self.send_response_only(status)
+        for name, value in headers:
+            if name.lower() not in ("connection", "content-length", "transfer-encoding"):
+                self.send_header(name, value)
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        self.wfile.write(body)
+
+
+@contextmanager
+def run_proxy(upstream: str) -> Iterator[FaultProxy]:
+    """Run a proxy in front of the loopback endpoint `upstream`."""
+    with FaultProxy(upstream) as proxy:
+        threading.Thread(target=proxy.serve_forever, args=(0.02,), daemon=True).start()
+        try:
+            yield proxy
+        finally:
+            proxy.heal()
+            proxy.shutdown()
