@@ -61,6 +61,8 @@ class Record:
     history: tuple[PastName, ...] = ()
     #: The XR's alias key. Empty in a record that only the Go function wrote.
     identity: str = ""
+    #: The kind of the claim, for a claim's top XR.
+    claim_kind: str = ""
     #: UIDs of the XRs that have written the record, the current owner last.
     owners: tuple[str, ...] = ()
     #: Earlier keys of the same identity, the latest last.

@@ -1,0 +1,48 @@
+"""The annotations that enbr reads and writes on composed resources."""
+
+PREFIX = "fn.crossplane.io/"
+
+EXTERNAL_NAME = "crossplane.io/external-name"
+CREATE_PENDING = "crossplane.io/external-create-pending"
+CREATE_SUCCEEDED = "crossplane.io/external-create-succeeded"
+CREATE_FAILED = "crossplane.io/external-create-failed"
+RESOURCE_KEY = "crossplane.io/composition-resource-name"
+
+STORED_EXTERNAL_NAME = PREFIX + "stored-external-name"
+EXTERNAL_NAME_STORED = PREFIX + "external-name-stored"
+EXTERNAL_NAME_RESTORED = PREFIX + "external-name-restored"
+EXTERNAL_NAME_DELETED = PREFIX + "external-name-deleted"
+STORED_RESOURCE_NAME = PREFIX + "stored-resource-name"
+RESOURCE_NAME_STORED = PREFIX + "resource-name-stored"
+RESOURCE_NAME_RESTORED = PREFIX + "resource-name-restored"
+
+PREVIOUS_KEY = PREFIX + "previous-key"
+PREVIOUS_RESOURCE_NAME = PREFIX + "previous-resource-name"
+PRESERVE_KEYS = PREFIX + "preserve-keys"
+RESTORE_ONLY = PREFIX + "restore-only"
+TAG_SCOPE = PREFIX + "tag-scope"
+
+#: A resource that carries one of these is *tracked*.
+TRACKING = frozenset(
+    {
+        STORED_EXTERNAL_NAME,
+        EXTERNAL_NAME_STORED,
+        EXTERNAL_NAME_RESTORED,
+        STORED_RESOURCE_NAME,
+        RESOURCE_NAME_STORED,
+        RESOURCE_NAME_RESTORED,
+    }
+)
+#: Sent again whenever they are observed, because server-side apply deletes what is left out.
+RESENT = TRACKING | {EXTERNAL_NAME_DELETED, PREVIOUS_KEY}
+#: All that a snapshot holds of a composed resource's annotations.
+READ = RESENT | {
+    EXTERNAL_NAME,
+    CREATE_PENDING,
+    CREATE_SUCCEEDED,
+    CREATE_FAILED,
+    PREVIOUS_RESOURCE_NAME,
+    PRESERVE_KEYS,
+    RESTORE_ONLY,
+    TAG_SCOPE,
+}

@@ -1,0 +1,104 @@
+"""Findings: what the planner has to say, each under a stable reason code."""
+
+from enum import IntEnum, StrEnum
+
+from attrs import frozen
+
+
+class Severity(IntEnum):
+    """How a finding is reported."""
+
+    #: Explains why a resource was left alone. Never a Kubernetes event.
+    NOTE = 0
+    NORMAL = 1
+    WARNING = 2
+    #: Stops the pipeline. On a settled XR it is lowered to a warning.
+    FATAL = 3
+
+
+class Reason(StrEnum):
+    """Reason codes. Of several that leave an XR unprotected, its condition shows the first."""
+
+    INTERNAL_ERROR = "InternalError"
+    INVALID_SETTINGS = "InvalidSettings"
+    STORE_UNAVAILABLE = "StoreUnavailable"
+    RECORD_CORRUPT = "RecordCorrupt"
+    NEWER_FORMAT = "NewerFormat"
+    BACKUP_FAILED = "BackupFailed"
+    RECORD_TOO_LARGE = "RecordTooLarge"
+    SOURCE_OUT_OF_REACH = "SourceOutOfReach"
+    SOURCE_MISSING = "SourceMissing"
+    AMBIGUOUS_RECORDS = "AmbiguousRecords"
+    CLUSTER_ID_REQUIRED = "ClusterIdRequired"
+    SECOND_OWNER = "SecondOwner"
+    KIND_MISMATCH = "KindMismatch"
+    RENAME_UNSAFE = "RenameUnsafe"
+    TAG_SEARCH_FAILED = "TagSearchFailed"
+    TAGS_AMBIGUOUS = "TagsAmbiguous"
+    RESTORE_INCOMPLETE = "RestoreIncomplete"
+    NOT_ENABLED = "NotEnabled"
+    PURGING = "Purging"
+    STORE_NOT_DURABLE = "StoreNotDurable"
+    RESTORE_ONLY = "RestoreOnly"
+    ADOPTION_PENDING = "AdoptionPending"
+    NAME_UNCONFIRMED = "NameUnconfirmed"
+    NO_EXTERNAL_NAME = "NoExternalName"
+    NOT_TAGGED = "NotTagged"
+    SEAL_BROKEN = "SealBroken"
+    SECRET_NOT_SEALED = "SecretNotSealed"
+
+    HOOK_FAILED = "HookFailed"
+    LISTING_DENIED = "ListingDenied"
+    PURGE_IGNORED = "PurgeIgnored"
+    GROUP_CHANGED = "GroupChanged"
+    CREATION_BEGUN = "CreationBegun"
+    UNUSED_ENTRY = "UnusedEntry"
+    COMPOSITION_NAME_DROPPED = "CompositionNameDropped"
+    TAG_VALUE_INVALID = "TagValueInvalid"
+    TAGGED_BY_ANOTHER = "TaggedByAnother"
+    OUT_OF_SCOPE = "OutOfScope"
+    NOTHING_TO_RESTORE = "NothingToRestore"
+    UNCHANGED = "Unchanged"
+    RESTORED = "Restored"
+
+    BACKED_UP = "BackedUp"
+    NAME_REPLACED = "NameReplaced"
+    POLICY_CHANGED = "PolicyChanged"
+    RECORD_MOVED = "RecordMoved"
+    ENTRY_RENAMED = "EntryRenamed"
+    CONNECTION_DETAILS_LOST = "ConnectionDetailsLost"
+    SEALED = "Sealed"
+    PURGED = "Purged"
+
+
+_ALL = tuple(Reason)
+#: These turn `ExternalNamesProtected` false.
+UNPROTECTED = _ALL[: _ALL.index(Reason.HOOK_FAILED)]
+#: These report a change to the store. They are said once, and only if the write landed.
+CHANGES = frozenset(_ALL[_ALL.index(Reason.BACKED_UP) :])
+
+
+@frozen(order=True)
+class Finding:
+    """One thing to say, about one resource or (with none named) about the XR."""
+
+    severity: Severity
+    reason: Reason
+    message: str
+    resource: str = ""
+
+
+def note(reason: Reason, message: str, resource: str = "") -> Finding:
+    return Finding(Severity.NOTE, reason, message, resource)
+
+
+def normal(reason: Reason, message: str, resource: str = "") -> Finding:
+    return Finding(Severity.NORMAL, reason, message, resource)
+
+
+def warning(reason: Reason, message: str, resource: str = "") -> Finding:
+    return Finding(Severity.WARNING, reason, message, resource)
+
+
+def fatal(reason: Reason, message: str, resource: str = "") -> Finding:
+    return Finding(Severity.FATAL, reason, message, resource)

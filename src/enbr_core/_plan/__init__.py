@@ -1,0 +1,1 @@
+"""The planner: small decisions, one a module, put together in `reconcile`."""

@@ -1,0 +1,112 @@
+"""Reading all that an XR needs, and deciding what to restore and what to write."""
+
+from collections.abc import Mapping
+
+from attrs import field, frozen
+
+from enbr_core._findings import Finding, Reason, Severity, warning
+from enbr_core._identity import Identity, identify
+from enbr_core._plan import moves, nested, restore, secrets
+from enbr_core._plan.backup import back_up
+from enbr_core._plan.data import Edit, Steps, Write, combine
+from enbr_core._plan.lookup import Found, lookup
+from enbr_core._plan.purge import purge
+from enbr_core._plan.tag_search import search_tags
+from enbr_core._plan.writes import plan_writes
+from enbr_core._record import Record
+from enbr_core._settings import Settings
+from enbr_core._snapshot import NOTHING, Snapshot
+
+
+@frozen(kw_only=True)
+class Draft:
+    """A plan before its writes are tried. What it claims on resources depends on how they go."""
+
+    found: Found = field(factory=Found)
+    #: The record as it should be.
+    record: Record = field(factory=Record)
+    #: False if nothing is written, although `record` may differ from what was found.
+    writable: bool = False
+    writes: tuple[Write, ...] = ()
+    restores: Mapping[str, Edit] = NOTHING
+    findings: tuple[Finding, ...] = ()
+    #: The next reconcile must look again, even if the XR has not changed.
+    unfinished: bool = False
+
+
+def draft(snapshot: Snapshot, settings: Settings, now: str) -> Steps[Draft]:
+    """Only reads. A store that fails raises."""
+    me = identify(snapshot.composite)
+    if settings.store.scheme == "none":
+        return (yield from _without_store(me, snapshot, settings, now))
+    if settings.purging:
+        writes, findings = yield from purge(me, snapshot, settings)
+        return Draft(writes=writes, findings=tuple(findings))
+    found = yield from lookup(me, snapshot, settings)
+    if found.blocked and not (snapshot.settled and snapshot.observed):
+        # A record of its own would lift the block, and the next reconcile would create blind.
+        return Draft(found=found, findings=found.findings)
+    writable = not settings.restore_only and not found.displaced
+    record, findings = _backed_up(found.record, snapshot, settings, now)
+    waiting = False
+    if writable:
+        record, waiting = yield from nested.record_children(record, snapshot)
+    kept = secrets.Preserved(record)
+    if not settings.sweep:  # A sweep sees neither the composition's Secrets nor its key.
+        kept = yield from secrets.preserve(record, me.alias, snapshot, seal=writable)
+    edits, said = yield from _restores(me, found, kept.record, snapshot, settings, now)
+    findings += [*found.findings, *kept.findings, *said]
+    blocked = not snapshot.settled and any(f.severity is Severity.FATAL for f in findings)
+    # What is observed is still worth saving, but a source that proved wrong must not be copied.
+    writable = writable and not (blocked and found.source not in ("", str(me.key)))
+    return Draft(
+        found=found,
+        record=kept.record,
+        writable=writable,
+        writes=plan_writes(me, snapshot, found, kept.record) if writable else (),
+        restores=combine(edits, kept.edits),
+        findings=tuple(findings),
+        unfinished=waiting or kept.retry,
+    )
+
+
+def _backed_up(
+    record: Record, snapshot: Snapshot, settings: Settings, now: str
+) -> tuple[Record, list[Finding]]:
+    renames, findings = moves.renames(snapshot, settings)
+    # An object that is being renamed gives its names to its entry one last time, then no more.
+    leaving = [
+        o for o, new in renames.items() if o in snapshot.observed and new not in record.entries
+    ]
+    record, _ = back_up(record, snapshot, leaving, settings, now)
+    record, moved = moves.apply_renames(record, renames)
+    staying = snapshot.observed.keys() - renames.keys()
+    record, stored = back_up(record, snapshot, staying, settings, now)
+    return record, [*findings, *moved, *stored]
+
+
+def _restores(
+    me: Identity, found: Found, record: Record, snapshot: Snapshot, settings: Settings, now: str
+) -> Steps[tuple[dict[str, Edit], list[Finding]]]:
+    stored, findings = restore.restore(record, snapshot, settings, now)
+    tagged, said = yield from search_tags(record, snapshot, settings, now)
+    children = nested.introduce_children(me, record, found.source, snapshot, settings)
+    edits = combine(stored, tagged, children)
+    if settings.restore_only:
+        said += restore.check_complete(
+            record, snapshot, settings, edits, found.source or str(me.key)
+        )
+    return edits, findings + said
+
+
+def _without_store(me: Identity, snapshot: Snapshot, settings: Settings, now: str) -> Steps[Draft]:
+    if settings.purging:
+        return Draft()
+    _, findings = moves.renames(snapshot, settings)
+    edits, said = yield from _restores(me, Found(), Record(), snapshot, settings, now)
+    findings += [
+        warning(Reason.SECRET_NOT_SEALED, f"Secret {key!r} needs a store to be preserved.", key)
+        for key, desired in snapshot.desired.items()
+        if secrets.preserves(desired)
+    ]
+    return Draft(restores=edits, findings=(*findings, *said))
