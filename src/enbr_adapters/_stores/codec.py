@@ -149,6 +149,10 @@ def _text(value: Any, _: object = None) -> Any:
     return value
 
 
+def _generic(origin: object) -> Callable[[Any], bool]:
+    return lambda hint: get_origin(hint) is origin
+
+
 def _class_hook(cls: type) -> _Hook:
     build: _Hook = make_dict_structure_fn(cls, _converter, **_renames(cls))
     return lambda value, _: build(expect(dict, value), cls)
@@ -189,6 +193,6 @@ _converter.register_structure_hook(StrEnum, lambda value, enum: enum(_text(value
 _converter.register_structure_hook(int, lambda value, _: expect(int, value))
 _converter.register_structure_hook(bool, lambda value, _: expect(bool, value))
 _converter.register_structure_hook_factory(attrs.has, _class_hook)
-_converter.register_structure_hook_factory(lambda hint: get_origin(hint) is tuple, _tuple_hook)
-_converter.register_structure_hook_factory(lambda hint: get_origin(hint) is Mapping, _mapping_hook)
+_converter.register_structure_hook_factory(_generic(tuple), _tuple_hook)
+_converter.register_structure_hook_factory(_generic(Mapping), _mapping_hook)
 _converter.register_unstructure_hook_factory(attrs.has, _writer)

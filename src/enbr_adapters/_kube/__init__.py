@@ -1,0 +1,1 @@
+"""Access to Kubernetes. Its library is imported on first use."""

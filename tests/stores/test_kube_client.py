@@ -1,0 +1,175 @@
+"""The Kubernetes client against a real API server."""
+
+import json
+import os
+import socket
+import sys
+
+import pytest
+
+from enbr_adapters._kube.client import (
+    APPLY_PATCH,
+    METADATA_LIST,
+    KubeClient,
+    KubeConflictError,
+    KubeError,
+    KubeForbiddenError,
+    KubeNotFoundError,
+    resource_path,
+)
+from enbr_core._errors import InputError
+
+DEFAULT = "/api/v1/namespaces/default"
+
+
+@pytest.fixture
+async def admin(kube):
+    async with KubeClient(kube.kubeconfig) as client:
+        yield client
+
+
+async def reaches(*source):
+    async with KubeClient(*source) as client:
+        return (await client.request("GET", DEFAULT))["metadata"]["name"] == "default"
+
+
+def pointed_at(kube, server, tmp_path):
+    path = tmp_path / "elsewhere"
+    text = kube.kubeconfig.read_text()
+    path.write_text(text.replace(kube.url, server).replace('"test"', '"elsewhere"'))
+    return path
+
+
+async def test_a_listing_follows_every_page(kube, admin):
+    """Items come once each and say what they are, which built-in lists leave out."""
+    path = resource_path("v1", "configmaps", namespace=kube.create_namespace())
+    for name in "abcde":
+        body = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}, "data": {}}
+        await admin.request("PATCH", f"{path}/{name}", {"fieldManager": "t"}, body, APPLY_PATCH)
+
+    found = [(i["kind"], i["metadata"]["name"]) async for i in admin.items(path, page_size=2)]
+    brief = [item["kind"] async for item in admin.items(path, accept=METADATA_LIST)]
+
+    assert found == [("ConfigMap", name) for name in "abcde"]
+    assert brief == ["PartialObjectMetadata"] * 5
+
+
+async def test_refusals_have_their_own_types(admin):
+    """Callers tell absent from changed from invalid without reading messages."""
+    with pytest.raises(KubeNotFoundError):
+        await admin.request("GET", resource_path("nowhere.example.org/v1", "things"))
+    with pytest.raises(KubeConflictError):
+        await admin.request("POST", "/api/v1/namespaces", body={"metadata": {"name": "default"}})
+    with pytest.raises(KubeError, match=r"422.*Invalid value"):
+        await admin.request("POST", "/api/v1/namespaces", body={"metadata": {"name": "A_"}})
+
+
+@pytest.mark.parametrize(
+    ("method", "path", "rule"),
+    [
+        ("GET", "/apis/apps/v1/deployments", ("list", "deployments", "apps", "")),
+        ("GET", f"{DEFAULT}/secrets/s", ("get", "secrets", "", "default")),
+        ("PUT", f"{DEFAULT}/pods/p/status", ("update", "pods/status", "", "default")),
+        ("DELETE", DEFAULT, ("delete", "namespaces", "", "")),
+    ],
+)
+async def test_a_denial_names_the_missing_rule(kube, method, path, rule):
+    """The error's fields are what a Role would have to list."""
+    async with KubeClient(kube.kubeconfig_for("default", "nobody")) as client:
+        with pytest.raises(KubeForbiddenError, match="Grant") as raised:
+            await client.request(method, path)
+
+    error = raised.value
+    assert (error.verb, error.resource, error.group, error.namespace) == rule
+
+
+def test_a_name_cannot_change_the_path():
+    """What could reach another object is refused, and the rest is quoted."""
+    for name in ("..", "a/b", "a%2Fb"):
+        with pytest.raises(InputError):
+            resource_path("v1", "secrets", name)
+
+    assert resource_path("x.org/v1", "as", "a?b #", "n") == (
+        "/apis/x.org/v1/namespaces/n/as/a%3Fb%20%23"
+    )
+
+
+async def test_the_first_kubeconfig_chooses_the_context(kube, tmp_path, monkeypatch):
+    """As for kubectl, a later file does not redirect us, and a missing or empty one is skipped."""
+    elsewhere = pointed_at(kube, os.environ["AWS_ENDPOINT_URL"], tmp_path)
+    files = [tmp_path / "missing", os.devnull, kube.kubeconfig, elsewhere]
+    monkeypatch.setenv("KUBECONFIG", os.pathsep.join(map(str, files)))
+
+    assert await reaches()
+    with pytest.raises(KubeError, match="Cannot reach"):
+        await reaches(None, "elsewhere")
+    with pytest.raises(KubeError, match=r"no context 'typo', only \['test', 'elsewhere'\]"):
+        await reaches(None, "typo")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+async def test_a_kubeconfig_saved_on_windows_is_read(kube, tmp_path, encoding):
+    """A byte order mark changes nothing."""
+    (tmp_path / "config").write_text(kube.kubeconfig.read_text() + "\r\n", encoding=encoding)
+
+    assert await reaches(tmp_path / "config")
+
+
+async def test_an_exec_plugin_runs_again_when_its_token_expires(kube, tmp_path):
+    """A long command outlives the first token."""
+    script = tmp_path / "plugin.py"
+    script.write_text(
+        "import json, pathlib, sys\n"
+        "used = pathlib.Path(sys.argv[0] + '.used')\n"
+        "status = {'token': sys.argv[1] if used.exists() else 'expired'}\n"
+        "used.touch()\n"
+        "print(json.dumps({'apiVersion': 'v1', 'kind': 'ExecCredential', 'status': status}))\n"
+    )
+    plugin = {"apiVersion": "v1", "command": sys.executable, "args": [str(script), kube.token]}
+
+    assert await reaches(kube.kubeconfig_with({"exec": plugin}))
+
+
+async def test_a_pod_follows_its_rotated_token(kube, tmp_path, monkeypatch, use_env):
+    """In a cluster the mounted token is used, and read again when it is rejected."""
+    token, module = tmp_path / "token", "kubernetes_asyncio.config.incluster_config"
+    monkeypatch.setattr(f"{module}.SERVICE_TOKEN_FILENAME", str(token))
+    monkeypatch.setattr(f"{module}.SERVICE_CERT_FILENAME", str(kube.ca_file))
+    port = kube.url.rpartition(":")[2]
+    use_env({"KUBERNETES_SERVICE_HOST": "127.0.0.1", "KUBERNETES_SERVICE_PORT": port})
+    token.write_text("expired")
+    async with KubeClient() as client:
+        with pytest.raises(KubeError, match="401"):
+            await client.request("GET", DEFAULT)
+        token.write_text(kube.token + "\n")
+
+        assert (await client.request("GET", DEFAULT))["kind"] == "Namespace"
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda text: text[:-1],
+        lambda text: json.dumps([text]),
+        lambda text: text.replace('"user": {', '"usr": {'),
+        lambda text: text.replace('{"token"', '{"exec": {"command": "/no/such/plugin"}, "token"'),
+    ],
+)
+async def test_a_bad_kubeconfig_is_named_and_never_quoted(kube, tmp_path, caplog, damage):
+    """The library's own errors would show the token."""
+    (tmp_path / "config").write_text(damage(kube.kubeconfig.read_text()))
+
+    with pytest.raises(KubeError, match=r"Cannot load the kubeconfig .*config") as raised:
+        await reaches(tmp_path / "config")
+
+    assert kube.token not in str(raised.value) + caplog.text
+    assert raised.value.__cause__ is None
+
+
+async def test_a_silent_server_times_out(kube, tmp_path):
+    """The library alone would wait for good."""
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        config = pointed_at(kube, f"http://127.0.0.1:{silent.getsockname()[1]}", tmp_path)
+        async with KubeClient(config, timeout=0.1) as client:
+            with pytest.raises(KubeError, match="did not answer in time"):
+                await client.request("GET", DEFAULT)
