@@ -27,3 +27,32 @@ class TestDynamoDb(Contract):
     @pytest.fixture
     async def store(self, open_store, table):
         return await open_store(table.url)
+
+
+class TestConfigMap(Contract):
+    @pytest.fixture
+    async def store(self, open_store, namespace):
+        return await open_store(namespace.url)
+
+
+class TestConfigMapWithNoRoom(Contract):
+    """Every record is spilled, as behind a first ConfigMap that is full."""
+
+    @pytest.fixture
+    async def store(self, open_store, namespace, monkeypatch):
+        monkeypatch.setattr("enbr_adapters._stores.configmap_data._MAX_VALUES", 0)
+        return await open_store(namespace.url)
+
+
+class TestS3(Contract):
+    @pytest.fixture
+    async def store(self, open_store, bucket, monkeypatch):
+        monkeypatch.setattr("enbr_adapters._stores.objects._PAGE", 100)
+        return await open_store(f"s3://{bucket}/backups/enbr")
+
+
+class TestAzure(Contract):
+    @pytest.fixture
+    async def store(self, open_store, container, monkeypatch):
+        monkeypatch.setattr("enbr_adapters._stores.objects._PAGE", 100)
+        return await open_store(f"az://{container}")

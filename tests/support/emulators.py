@@ -2,13 +2,16 @@
 
 import base64
 import functools
+import hmac
 import os
 import sys
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
+from email.utils import formatdate
 from typing import Any
 
+import requests
 from attrs import frozen
 
 from tests.support.environment import AWS_KEYS, REGION
@@ -34,6 +37,12 @@ class AwsEmulator:
         """Return a boto3 client."""
         return _session().client(service, region_name=region, endpoint_url=self.endpoint)
 
+    def create_bucket(self) -> str:
+        """Create an empty S3 bucket, on moto, and return its name."""
+        name = f"enbr-{uuid.uuid4().hex[:12]}"
+        self.client("s3", "us-east-1").create_bucket(Bucket=name)
+        return name
+
 
 @frozen
 class Azurite:
@@ -48,8 +57,21 @@ class Azurite:
             "AZURE_STORAGE_ACCOUNT_NAME": AZURE_ACCOUNT,
             "AZURE_STORAGE_ACCOUNT_KEY": AZURE_KEY,
             "AZURE_STORAGE_ENDPOINT": self.endpoint,
-            "AZURE_ALLOW_HTTP": "true",
         }
+
+    def create_container(self) -> str:
+        """Create an empty container and return its name."""
+        name = f"enbr-{uuid.uuid4().hex[:12]}"
+        headers = {"x-ms-date": formatdate(usegmt=True), "x-ms-version": "2023-11-03"}
+        resource = [f"/{AZURE_ACCOUNT}/{AZURE_ACCOUNT}/{name}", "restype:container"]
+        signed = "\n".join(["PUT", *[""] * 11, *map(":".join, headers.items()), *resource])
+        signature = hmac.digest(base64.b64decode(AZURE_KEY), signed.encode(), "sha256")
+        headers["Authorization"] = (
+            f"SharedKey {AZURE_ACCOUNT}:{base64.b64encode(signature).decode()}"
+        )
+        url = f"{self.endpoint}/{name}?restype=container"
+        requests.put(url, headers=headers, timeout=30).raise_for_status()
+        return name
 
 
 @frozen

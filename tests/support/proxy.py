@@ -5,7 +5,7 @@ import json
 import threading
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager, nullcontext, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import urlsplit
 
@@ -28,7 +28,7 @@ class FaultProxy(ThreadingHTTPServer):
 
     request_queue_size = 256
 
-    def __init__(self, upstream: str) -> None:
+    def __init__(self, upstream: str, *, atomic: bool = False) -> None:
         super().__init__(("127.0.0.1", 0), _Handler)
         self.upstream = urlsplit(upstream).netloc
         self.endpoint = f"http://127.0.0.1:{self.server_port}"
@@ -38,6 +38,7 @@ class FaultProxy(ThreadingHTTPServer):
         self.calls: Counter[str] = Counter()
         #: The access key id of the latest call.
         self.access_key = ""
+        self.turn = threading.Lock() if atomic else nullcontext()
         self.healed = threading.Event()
         self._faults: list[_Fault] = []
         self._lock = threading.Lock()
@@ -114,7 +115,8 @@ class _Handler(BaseHTTPRequestHandler):
     do_GET = do_PUT = do_POST = do_DELETE = _serve  # noqa: N815
 
     def _forward(self, body: bytes) -> tuple[int, list[tuple[str, str]], bytes]:
-        with closing(http.client.HTTPConnection(self.server.upstream, timeout=60)) as upstream:
+        upstream = http.client.HTTPConnection(self.server.upstream, timeout=60)
+        with self.server.turn, closing(upstream):
             upstream.request(self.command, self.path, body, dict(self.headers))
             response = upstream.getresponse()
             return response.status, response.getheaders(), response.read()
@@ -130,9 +132,12 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 @contextmanager
-def run_proxy(upstream: str) -> Iterator[FaultProxy]:
-    """Run a proxy in front of the loopback endpoint `upstream`."""
-    with FaultProxy(upstream) as proxy:
+def run_proxy(upstream: str, *, atomic: bool = False) -> Iterator[FaultProxy]:
+    """Run a proxy in front of the loopback endpoint `upstream`.
+
+    `atomic` forwards one call at a time, which moto needs for its conditions to hold in a race.
+    """
+    with FaultProxy(upstream, atomic=atomic) as proxy:
         threading.Thread(target=proxy.serve_forever, args=(0.02,), daemon=True).start()
         try:
             yield proxy

@@ -16,7 +16,7 @@ _Key = tuple[str, str, AwsCredentials | None]
 
 _DENIED = {"AccessDenied", "AccessDeniedException", "UnauthorizedOperation"}
 #: Not `AccessDeniedError`, which callers may take as leave to go on without the call.
-_BAD_KEYS = {
+BAD_KEYS = {
     *("ExpiredToken", "ExpiredTokenException", "IncompleteSignatureException"),
     *("InvalidAccessKeyId", "InvalidClientTokenId", "InvalidSignatureException"),
     *("SignatureDoesNotMatch", "UnrecognizedClientException"),
@@ -70,11 +70,15 @@ class AwsClients:
                 self._retire(pooled)
             self._trim(self._limit)
 
-    async def session(self, service: str) -> Any:
-        """Return the shared aioboto3 Session, with all that `service` needs loaded."""
-        if service not in self._loaded:
-            await asyncio.to_thread(self._load, service)
-        return self._session
+    async def default_credentials(self) -> AwsCredentials:
+        """Return the default chain's keys as of now. Use it inside `aws_errors`."""
+        chain = await _default_chain(await self._session_for("sts"))
+        keys = await chain.get_frozen_credentials()
+        return AwsCredentials(keys.access_key, keys.secret_key, keys.token or "")
+
+    async def default_region(self) -> str:
+        """Return the environment's or the profile's region, or "". Use it inside `aws_errors`."""
+        return (await self._session_for("sts")).region_name or ""
 
     async def close(self) -> None:
         """Close every client. One that is in use is closed when its last user returns it."""
@@ -84,13 +88,15 @@ class AwsClients:
             await asyncio.wait(self._closing)
 
     async def _open(self, service: str, region: str, keys: AwsCredentials | None) -> Any:
-        session = await self.session(service)
-        if keys is None and await session.get_credentials() is None:
-            # A client made now would stay without credentials for good.
-            from botocore.exceptions import NoCredentialsError
-
-            raise NoCredentialsError
+        session = await self._session_for(service)
+        if keys is None:
+            await _default_chain(session)  # A client made without credentials stays so for good.
         return await _client(session, service, region, keys).__aenter__()
+
+    async def _session_for(self, service: str) -> Any:
+        if service not in self._loaded:
+            await asyncio.to_thread(self._load, service)
+        return self._session
 
     def _load(self, service: str) -> None:
         """Do the imports and file reads of a first client, which would stall the event loop."""
@@ -133,7 +139,7 @@ def aws_errors(action: str, target: str) -> Iterator[None]:
     except EnbrError:
         raise
     except Exception as error:  # noqa: BLE001 (botocore lets aiohttp's and parsers' errors through)
-        cause = None if error_code(error) in _BAD_KEYS else error
+        cause = None if error_code(error) in BAD_KEYS else error
         raise _translate(error, action, target) from cause
 
 
@@ -156,7 +162,7 @@ def _translate(error: Exception, action: str, target: str) -> StoreError:
 
 
 def _explain(error: Exception, code: str) -> str:
-    if code in _BAD_KEYS:
+    if code in BAD_KEYS:
         return f"AWS rejects the credentials ({code}). Renew them, and check the clock"
     if code in _THROTTLED:
         return f"AWS is throttling calls ({code}). Try again, or raise the capacity or quota"
@@ -175,6 +181,14 @@ def _explain(error: Exception, code: str) -> str:
 
 def _failed(task: "asyncio.Task[Any]") -> bool:
     return task.done() and (task.cancelled() or task.exception() is not None)
+
+
+async def _default_chain(session: Any) -> Any:
+    from botocore.exceptions import NoCredentialsError
+
+    if (credentials := await session.get_credentials()) is None:
+        raise NoCredentialsError
+    return credentials
 
 
 def _client(session: Any, service: str, region: str, keys: AwsCredentials | None) -> Any:

@@ -15,6 +15,7 @@ import attrs
 import cattrs
 from cattrs.gen import make_dict_structure_fn, make_dict_unstructure_fn, override
 
+from enbr_adapters._stores.common import new_revision
 from enbr_core._errors import CorruptRecordError, NewerFormatError
 from enbr_core._ports import Stored, Unreadable
 from enbr_core._record import Record
@@ -35,7 +36,7 @@ def to_document(record: Record) -> dict[str, Any]:
 def from_document(document: object, key: str = "") -> Record:
     """Read what `to_document` returned. `key` only names the record in errors."""
     with reading(key):
-        return _converter.structure(_fields(document, key), Record)
+        return _converter.structure(versioned(document, key), Record)
 
 
 def to_json(record: Record) -> str:
@@ -47,6 +48,17 @@ def from_json(text: str | bytes, key: str) -> Record:
     """Read what `to_json` returned."""
     with reading(key):
         return from_document(json.loads(text), key)
+
+
+def to_envelope(record: Record | None) -> dict[str, Any]:
+    """Return a document beside a random token, so that no two writes have the same content."""
+    return {"revision": new_revision(), "record": None if record is None else to_document(record)}
+
+
+def from_envelope(envelope: object, key: str) -> Record:
+    """Read what `to_envelope` returned for a record."""
+    with reading(key):
+        return from_document(expect(dict, envelope)["record"], key)
 
 
 def split(record: Record) -> tuple[Names, str]:
@@ -65,7 +77,7 @@ def split(record: Record) -> tuple[Names, str]:
 def join(names: object, additions: str | None, key: str) -> Record:
     """Read what `split` returned. The names say which entries exist: the Go function edits them."""
     with reading(key):
-        fields = {} if additions is None else _fields(json.loads(additions), key)
+        fields = {} if additions is None else versioned(json.loads(additions), key)
         details = expect(dict, fields.get("entries", {}))
         fields["entries"] = {
             resource: expect(dict, details.get(resource, {})) | expect(dict, entry)
@@ -94,6 +106,20 @@ def expect(kind: type, value: Any) -> Any:
     return value
 
 
+def versioned(document: object, key: str) -> dict[str, Any]:
+    """Check an object's format version and return its other fields. For use inside `reading`."""
+    fields = dict(expect(dict, document))
+    version = expect(int, fields.pop("formatVersion"))
+    if version > FORMAT_VERSION:
+        raise NewerFormatError(
+            f"{_subject(key)} has format {version}, and this release reads format "
+            f"{FORMAT_VERSION}. Upgrade enbr."
+        )
+    if version < 1:
+        raise ValueError(f"there is no format {version}")
+    return fields
+
+
 @contextmanager
 def reading(key: str) -> Iterator[None]:
     """Report whatever is wrong with stored data as a corrupt record."""
@@ -120,19 +146,6 @@ def _fault(error: Exception) -> str:
 
 def _subject(key: str) -> str:
     return f"The record {key!r}" if key else "The record"
-
-
-def _fields(document: object, key: str) -> dict[str, Any]:
-    fields = dict(expect(dict, document))
-    version = expect(int, fields.pop("formatVersion"))
-    if version > FORMAT_VERSION:
-        raise NewerFormatError(
-            f"{_subject(key)} has format {version}, and this release reads format "
-            f"{FORMAT_VERSION}. Upgrade enbr."
-        )
-    if version < 1:
-        raise ValueError(f"there is no format {version}")
-    return fields
 
 
 def _renames(cls: type) -> dict[str, Any]:

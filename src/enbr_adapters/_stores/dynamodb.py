@@ -7,7 +7,7 @@ from enbr_adapters._aws.clients import AwsClients, aws_errors
 from enbr_adapters._aws.credentials import AwsCredentials
 from enbr_adapters._stores import codec
 from enbr_adapters._stores import dynamodb_item as items
-from enbr_adapters._stores.common import check_size, conflict
+from enbr_adapters._stores.common import check_size, conflict, utf8
 from enbr_core._errors import ConflictError, RecordTooLargeError
 from enbr_core._ports import Page, Stored
 from enbr_core._record import Record
@@ -87,7 +87,7 @@ class DynamoDbStore:
 
 def _primary_key(cluster_id: str, key: str) -> items.Item:
     for what, text, limit in (("cluster id", cluster_id, 2048), ("key", key, 1024)):
-        if len(text.encode(errors="replace")) > limit:
+        if len(utf8(text)) > limit:
             raise RecordTooLargeError(
                 f"The {what} {text!r} exceeds DynamoDB's {limit} bytes. Use a shorter name."
             )

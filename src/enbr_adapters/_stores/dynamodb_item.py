@@ -5,12 +5,11 @@ one is compared name by name. Its UpdateItem removes an entry and leaves our rev
 number of entries is always compared. A revision, as callers see it, carries these facts.
 """
 
-import hashlib
 import json
 from typing import Any
 
 from enbr_adapters._stores import codec
-from enbr_adapters._stores.common import new_revision
+from enbr_adapters._stores.common import digest, new_revision, utf8
 from enbr_core._record import Record
 
 Item = dict[str, Any]
@@ -47,15 +46,7 @@ def key_of(item: Item) -> str:
 
 def size_of(item: Item) -> int:
     """Return the bytes that DynamoDB counts for attributes that are strings and maps."""
-    return sum(
-        len(name.encode(errors="replace"))
-        + (
-            len(value["S"].encode(errors="replace"))
-            if "S" in value
-            else 3 + len(value["M"]) + size_of(value["M"])
-        )
-        for name, value in item.items()
-    )
+    return sum(len(utf8(name)) + _size_of_value(value) for name, value in item.items())
 
 
 def revision_of(item: Item) -> str:
@@ -71,8 +62,9 @@ def revision_of(item: Item) -> str:
     ]
     facts = [(resource, f, name and name["S"]) for resource, f, name in names if _is_text(name)]
     rest = facts[_MAX_COMPARED:]
-    digest = hashlib.sha256(codec.dumps(rest).encode()).hexdigest() if rest else ""
-    return f"{count}:n{digest}:{codec.dumps(facts[:_MAX_COMPARED])}"
+    return (
+        f"{count}:n{digest(codec.dumps(rest)) if rest else ''}:{codec.dumps(facts[:_MAX_COMPARED])}"
+    )
 
 
 class Condition:
@@ -123,6 +115,10 @@ class Condition:
         return mark
 
 
+def _size_of_value(value: Item) -> int:
+    return len(utf8(value["S"])) if "S" in value else 3 + len(value["M"]) + size_of(value["M"])
+
+
 def _is_text(attribute: Item | None) -> bool:
     return attribute is None or "S" in attribute
 
@@ -130,4 +126,4 @@ def _is_text(attribute: Item | None) -> bool:
 def _plain(attribute: Item) -> object:
     if "M" in attribute:
         return {name: _plain(value) for name, value in attribute["M"].items()}
-    return attribute.get("S", ... if attribute else None)
+    return attribute.get("S", ...) if attribute else None

@@ -1,0 +1,98 @@
+"""One cluster id's records as of one read, and changes to them that are saved all or none."""
+
+from functools import partial
+from typing import Any
+
+from enbr_adapters._stores import codec
+from enbr_adapters._stores.common import check_size, conflict, digest
+from enbr_adapters._stores.configmap_api import ConfigMap, ConfigMaps, OutdatedError
+from enbr_adapters._stores.configmap_data import Data, configmap_name
+from enbr_adapters._stores.configmap_spill import Spill
+from enbr_core._ports import Page, Stored, Unreadable
+from enbr_core._record import Record
+
+_MAX_RECORD = 1000 * 1024
+
+
+class Snapshot:
+    """The first ConfigMap and its parts. If the Go function wrote a spilled key, its value wins."""
+
+    def __init__(self, api: ConfigMaps, first: ConfigMap) -> None:
+        self._api = api
+        self._first = first
+        self._data = Data(first.setdefault("data", {}))
+        self._spill = Spill(api, first)
+        self._changed = False
+
+    @classmethod
+    async def read(cls, api: ConfigMaps, cluster_id: str) -> "Snapshot":
+        """Read the first ConfigMap."""
+        name = configmap_name(cluster_id)
+        return cls(api, await api.get(name) or {"metadata": {"name": name}})
+
+    async def find(self, key: str) -> Stored | Unreadable | None:
+        """Return a record, wherever it is."""
+        if found := self._data.find(key):
+            return found
+        records = await self._spill.holding(key)
+        return _spilled(key, records[key]) if key in records else None
+
+    async def list(self, prefix: str) -> Page:
+        """Return every record whose key has a prefix."""
+        spilled = await self._spill.starting_with(prefix)
+        keys = sorted(
+            {*spilled, *(key for key in self._data.record_keys() if key.startswith(prefix))}
+        )
+        return Page(tuple(self._data.find(key) or _spilled(key, spilled[key]) for key in keys))
+
+    async def put(self, key: str, record: Record, revision: str | None) -> str:
+        """Place a record in the first ConfigMap if it fits there, else in a part."""
+        item = codec.to_envelope(record)
+        check_size(key, len(codec.dumps({key: item})), _MAX_RECORD, "a ConfigMap")
+        if await self._revision(key) != revision:
+            raise conflict(key)
+        await self._remove(key)
+        if placed := self._data.add(key, record):
+            return placed
+        (await self._spill.changing(key))[key] = item
+        return _revision_of(item)
+
+    async def delete(self, key: str, revision: str) -> None:
+        """Remove a record, wherever it is."""
+        current = await self._revision(key)
+        if current == revision:
+            await self._remove(key)
+        elif current is not None:
+            raise conflict(key)
+
+    async def commit(self) -> None:
+        """Save the changes, or raise `OutdatedError` if another process wrote first."""
+        if not self._changed:
+            return
+        await self._spill.prepare()
+        try:
+            await self._api.save(self._first)
+        except OutdatedError:
+            # After any other error the update may have landed, so the new parts must stay.
+            await self._spill.abandon()
+            raise
+        await self._spill.committed()
+
+    async def _revision(self, key: str) -> str | None:
+        # The part is read even for a key of the first ConfigMap, so that no later step can fail.
+        records = await self._spill.holding(key)
+        return self._data.revision(key) or (_revision_of(records[key]) if key in records else None)
+
+    async def _remove(self, key: str) -> None:
+        if key in await self._spill.holding(key):
+            del (await self._spill.changing(key))[key]
+        self._data.remove(key)
+        self._changed = True
+
+
+def _revision_of(item: object) -> str:
+    return digest(codec.dumps(item))
+
+
+def _spilled(key: str, item: Any) -> Stored | Unreadable:
+    return codec.listed(key, _revision_of(item), partial(codec.from_envelope, item, key))
