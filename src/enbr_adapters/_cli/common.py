@@ -39,6 +39,15 @@ def change_options(command: _F) -> _F:
     return dry_run(yes(command))
 
 
+def cluster_options(command: _F) -> _F:
+    """Add `--kubeconfig` and `--context`, to be passed on to `KubeClient` or `Stores`."""
+    kubeconfig = click.option(
+        "--kubeconfig", metavar="FILE", help="The kubeconfig, in place of KUBECONFIG."
+    )
+    context = click.option("--context", metavar="NAME", help="The kubeconfig's context to use.")
+    return kubeconfig(context(command))
+
+
 class Commands(click.Group):
     """A group that turns our errors into a message and an exit code."""
 
