@@ -60,7 +60,7 @@ def test_bombs_are_refused_within_a_memory_cap(tmp_path):
         "deep": ("a: " + "[" * 1_000_000, "nested more than"),
         "deep.json": ('{"a":' * 1_000_000, "nested more than"),
         "long": ("a: " + "x" * (17 << 20), "larger than"),
-        "long.json": ('{"a": "' + "x" * (17 << 20), "larger than"),
+        "long.json": (json.dumps({"a": "x" * (17 << 20)}), "larger than"),
         "values.json": ('{"a": [' + "{}," * 5_000_000 + "{}]}", "larger than"),
     }
     for name, (content, _) in bombs.items():
