@@ -1,0 +1,1 @@
+"""A deterministic simulator of Crossplane, an API server, a provider, a cloud and a store."""
