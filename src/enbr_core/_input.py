@@ -27,7 +27,7 @@ class TagFilter:
     path: str = ""
 
 
-@frozen(kw_only=True)
+@frozen(kw_only=True, cache_hash=True)
 class Input:
     """A parsed input. None means that it leaves the setting to the next source."""
 

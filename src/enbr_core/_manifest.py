@@ -123,7 +123,7 @@ def read_resource(
             if name in ann.READ and value and isinstance(value, str)
         },
         managed=isinstance(spec, Mapping) and any(name in spec for name in MANAGED_FIELDS),
-        policies=_policies(spec) if isinstance(spec, Mapping) else None,
+        policies=read_policies(spec) if isinstance(spec, Mapping) else None,
         ready=ready if map_at(manifest, "status") else None,
         name_owner=NameOwner.among(
             text_at(entry, "manager")
@@ -139,7 +139,7 @@ def read_resource(
     )
 
 
-def _policies(spec: Manifest) -> Policies:
+def read_policies(spec: Manifest) -> Policies:
     listed = spec.get("managementPolicies")
     management = tuple(map(text_at, listed)) if isinstance(listed, list) else None
     return Policies(text_at(spec, "deletionPolicy"), management)

@@ -44,7 +44,7 @@ class Memory:
         self, snapshot: Snapshot, settings: Settings, now: float, salt: Hashable = None
     ) -> Plan | None:
         """Return the plan if nothing has changed since a recent check, and else forget the XR."""
-        slot = _slot(snapshot)
+        slot = snapshot.composite.slot
         memo = self._memos.get(slot)
         if memo is not None and now < memo.expires:
             fingerprint = _fingerprint(snapshot, settings, salt)
@@ -59,8 +59,8 @@ class Memory:
         return None
 
     def forget(self, snapshot: Snapshot) -> None:
-        self._memos.pop(_slot(snapshot), None)
-        self._waiting.pop(_slot(snapshot), None)
+        self._memos.pop(snapshot.composite.slot, None)
+        self._waiting.pop(snapshot.composite.slot, None)
 
     def remember(
         self, snapshot: Snapshot, settings: Settings, plan: Plan, now: float, salt: Hashable = None
@@ -68,7 +68,7 @@ class Memory:
         self.forget(snapshot)
         if (verdict := plan.verdict) is None:
             return
-        slot = _slot(snapshot)
+        slot = snapshot.composite.slot
         # Spread over 80 to 120%, so that XRs first seen together are not re-checked together.
         expires = now + self._recheck * (0.8 + 0.4 * (hash((slot, now)) % 1000) / 1000)
         marked = _fingerprint(snapshot, settings, salt, verdict.marks)
@@ -78,11 +78,6 @@ class Memory:
         for memos, capacity in ((self._memos, self._capacity), (self._waiting, WAITING_CAPACITY)):
             if len(memos) > capacity:
                 memos.popitem(last=False)
-
-
-def _slot(snapshot: Snapshot) -> int:
-    xr = snapshot.composite
-    return hash((xr.api_version, xr.kind, xr.namespace, xr.name))
 
 
 def _fingerprint(

@@ -46,6 +46,11 @@ class Fleet:
     #: The config folder's files, by name.
     config: Mapping[str, str] = NOTHING
     environment: Mapping[str, str] = NOTHING
+    #: Why the folder could not be read.
+    problems: tuple[str, ...] = ()
+
+    def __hash__(self) -> int:
+        return hash((frozenset(self.config.items()), frozenset(self.environment.items())))
 
 
 @frozen(kw_only=True, cache_hash=True)
@@ -122,7 +127,7 @@ def resolve_settings(xr: Composite, given: Input, fleet: Fleet) -> Settings:
     get = sources.get
     enabled = get("enable-external-store", values.switch, given.enabled) or False
     # An XR that is plainly off is not held up by settings that it does not use.
-    always = (*given.problems, *_unknown_config(fleet), *sources.problems)
+    always = (*given.problems, *fleet.problems, *_unknown_config(fleet), *sources.problems)
     sources.problems.clear()
     cluster_id = get("cluster-id", values.text, given.cluster_id)
     settings = Settings(

@@ -111,6 +111,11 @@ class Composite:
     #: Its status still shows a purge, perhaps one that another replica carried out.
     purged: bool = False
 
+    @property
+    def slot(self) -> int:
+        """Stands for this XR in a cache."""
+        return hash((self.api_version, self.kind, self.namespace, self.name))
+
 
 @frozen
 class Snapshot:

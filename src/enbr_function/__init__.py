@@ -1,1 +1,5 @@
-"""The Crossplane composition function."""
+"""The Crossplane composition function, and `protect` for use inside other Python functions."""
+
+from enbr_function._protect import protect
+
+__all__ = ["protect"]

@@ -1,6 +1,6 @@
 """Turning a verdict into a plan. Every path ends here, so what is in use is always kept."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 from attrs import evolve
 
@@ -26,11 +26,18 @@ def answer(
     layers = (tag_edits, keep_restore_only(snapshot, settings), keep_values(snapshot), restores)
     if any(layers):
         edits = combine(edits, *layers)
-    said = judged([*verdict.findings, *findings, *tag_findings, *_on_purge(settings)], snapshot)
+    said = _judged([*verdict.findings, *findings, *tag_findings, *_on_purge(settings)], snapshot)
     return Plan(edits=edits, findings=said, condition=_condition(said, verdict.summary))
 
 
-def judged(findings: Iterable[Finding], snapshot: Snapshot) -> tuple[Finding, ...]:
+def with_findings(plan: Plan, findings: Sequence[Finding], snapshot: Snapshot) -> Plan:
+    """Add what was found before planning, such as hooks that failed."""
+    if not findings:
+        return plan
+    return evolve(plan, findings=_judged([*plan.findings, *findings], snapshot))
+
+
+def _judged(findings: Iterable[Finding], snapshot: Snapshot) -> tuple[Finding, ...]:
     """Sort findings. A settled XR creates nothing, so nothing is fatal to it."""
     said = set(findings)
     blockers = {finding for finding in said if finding.severity is Severity.FATAL}

@@ -1,6 +1,6 @@
 """One reconcile: read, decide, write, and decide again if someone else wrote first."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from attrs import evolve
 
@@ -14,7 +14,7 @@ from enbr_core._errors import (
 )
 from enbr_core._findings import CHANGES, Finding, Reason, Severity, fatal, note, warning
 from enbr_core._plan import scope
-from enbr_core._plan.answer import answer
+from enbr_core._plan.answer import answer, with_findings
 from enbr_core._plan.backup import changes_policy
 from enbr_core._plan.data import Plan, Steps, Verdict
 from enbr_core._plan.draft import Draft, draft
@@ -36,13 +36,26 @@ _OFF = note(
     "Nothing is backed up. Annotate the XR with fn.crossplane.io/enable-external-store: 'true'.",
 )
 _PURGING = note(Reason.PURGING, "Nothing is stored or restored while purge-external-store is set.")
+_HOOK_FAILED = note(Reason.INVALID_SETTINGS, "Nothing is stored or restored while a hook fails.")
 _NOT_DURABLE = "The mock store is in memory, so it is not durable. Use it only in tests."
 
 
-def reconcile(snapshot: Snapshot, settings: Settings, now: str) -> Steps[Plan]:
-    """Plan for one XR and carry out the writes. `now` is RFC 3339."""
-    if plan := without_store(snapshot, settings):
-        return plan
+def reconcile(
+    snapshot: Snapshot, settings: Settings, now: str, hooks: Sequence[Finding] = ()
+) -> Steps[Plan]:
+    """Plan for one XR and carry out the writes. `now` is RFC 3339.
+
+    `hooks` is what went wrong in the hooks that have shaped the desired resources.
+    """
+    plan = without_store(snapshot, settings)
+    if plan is None and any(finding.severity is Severity.FATAL for finding in hooks):
+        # Desired state is not as it was meant, and could cost an entry its sealed values.
+        plan = failed(snapshot, settings, _HOOK_FAILED)
+    plan = plan or (yield from _carried_out(snapshot, settings, now))
+    return with_findings(plan, hooks, snapshot)
+
+
+def _carried_out(snapshot: Snapshot, settings: Settings, now: str) -> Steps[Plan]:
     changes: tuple[Finding, ...] = ()
     for attempt in range(1, ATTEMPTS + 1):
         try:

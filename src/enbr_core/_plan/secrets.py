@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from attrs import define, evolve, field
 
 from enbr_core import _annotations as ann
-from enbr_core._errors import EnbrError, SealError
+from enbr_core._errors import EnbrError, SealError, StoreError
 from enbr_core._findings import Finding, Reason, normal, warning
 from enbr_core._plan.data import Edit, Seal, Steps, Unseal
 from enbr_core._plan.moves import seal_context
@@ -81,7 +81,7 @@ def preserve(record: Record, identity: str, snapshot: Snapshot, *, seal: bool) -
             try:
                 entry = yield from secret.updated(entry, identity, seal=seal)
             except EnbrError as error:
-                outcome.retry = True
+                outcome.retry |= isinstance(error, StoreError)
                 message = f"The values of Secret {key!r} are neither sealed nor restored. {error}"
                 outcome.findings.append(warning(Reason.SECRET_NOT_SEALED, message, key))
         elif entry.sealed and seal:
@@ -139,7 +139,8 @@ class _Secret:
             except SealError as error:
                 message = (
                     f"The sealed {name!r} of Secret {self.key!r} does not open, and is left as it "
-                    f"is. {error} To give it up, take it off {ann.PRESERVE_KEYS} for one reconcile."
+                    f"is. {error} To give it up and seal the Secret anew, run "
+                    "`enbr purge KEY --resource NAME`."
                 )
                 self._say(warning(Reason.SEAL_BROKEN, message))
         return opened

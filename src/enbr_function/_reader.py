@@ -1,0 +1,195 @@
+"""From a request to a snapshot. This reads what `enbr_core._manifest` reads from plain data."""
+
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Any
+
+from attrs import evolve
+
+from enbr_adapters._executor import Credentials
+from enbr_core import _annotations as ann
+from enbr_core import _manifest as manifest
+from enbr_core._hooks import Target
+from enbr_core._input import path_steps
+from enbr_core._plan.data import PROTECTED
+from enbr_core._plan.secrets import preserves
+from enbr_core._settings import Settings
+from enbr_core._snapshot import NOTHING, Composite, NameOwner, Policies, Resource, Snapshot
+from enbr_function import _wire as wire
+from enbr_function._depth import SAFE_BYTES, check_depth
+from enbr_function._wire import Fields, Raw, fields, items, section, text
+
+_OWNED_NAME = manifest.OWNED_NAME[-1].encode()
+_PROTECTED = PROTECTED.encode()
+_XR_FIELDS = frozenset(manifest.XR_FIELDS)
+
+
+def open_resource(raw: bytes, key: str) -> Any:
+    """Parse one item of a State as a `wire.Resource`."""
+    item = wire.Resource.FromString(raw)
+    if len(raw) >= SAFE_BYTES:
+        check_depth(item.resource.SerializeToString(), f"Resource {key!r}")
+    return item
+
+
+def read_credentials(request: Any) -> Credentials:
+    given = request.credentials
+    aws, sealing = given.get("aws-creds"), given.get("sealing-key")
+    return Credentials(
+        aws.credential_data.data.get("credentials") if aws else None,
+        dict(sealing.credential_data.data) if sealing else NOTHING,
+    )
+
+
+def read_composite(observed: Any, desired: Any) -> Composite:
+    return manifest.read_composite(_outline(observed.resource), _outline(desired.resource))
+
+
+def _outline(struct: Any) -> dict[str, Any]:
+    """What identifies an XR and configures it, as plain data."""
+    root = struct.fields
+    metadata, claim = section(root, "metadata"), section(root, "spec").get("claimRef")
+    labels, annotations = fields(metadata.get("labels")), fields(metadata.get("annotations"))
+    conditions = section(root, "status").get("conditions") or b""
+    return {
+        "apiVersion": _top_text(root, "apiVersion"),
+        "kind": _top_text(root, "kind"),
+        "metadata": {
+            **{name: text(metadata.get(name)) for name in ("name", "namespace", "uid")},
+            "labels": {
+                name: text(labels.get(name))
+                for name in (manifest.CLAIM_NAME, manifest.CLAIM_NAMESPACE)
+            },
+            "annotations": {
+                name: text(annotations[name]) or wire.plain(annotations[name], 0)
+                for name in annotations
+                if name.startswith(ann.PREFIX)
+            },
+        },
+        "spec": {"claimRef": _texts(claim)},
+        "status": {"conditions": [_texts(raw) for raw in items(conditions) if _PROTECTED in raw]},
+    }
+
+
+def _top_text(root: Mapping[str, Any], name: str) -> str:
+    value = root.get(name)
+    return "" if value is None else value.string_value
+
+
+def _texts(raw: Raw) -> dict[str, str]:
+    found = fields(raw)
+    return {name: text(found[name]) for name in found}
+
+
+def read_snapshot(
+    xr: Composite, composite: Any, desired: Mapping[str, Any], request: Any, settings: Settings
+) -> Snapshot:
+    """`composite` is the observed XR's `wire.Resource`, and `desired` holds one by key."""
+    tags = settings.aws_tags is not None or bool(settings.problems)
+    raws = request.observed.resources
+    observed = {key: open_resource(raws[key], key) for key in raws}
+    wanted = {key: _read_resource(item, tags) for key, item in desired.items()}
+    seen = {key: _read_resource(item, tags) for key, item in observed.items()}
+    for key in [key for key, item in wanted.items() if item.kind == "Secret" and preserves(item)]:
+        wanted[key] = _with_values(wanted[key], desired[key])
+        if key in seen:
+            seen[key] = _with_values(seen[key], observed[key])
+    paths = (tag.path for tag in settings.aws_tags or () if tag.path)
+    return Snapshot(xr, wanted, seen, {path: _field(composite, path) for path in paths})
+
+
+def _read_resource(item: Any, tags: bool) -> Resource:
+    """This runs twice for every resource of every reconcile, so it is written for speed."""
+    struct, details = item.resource, item.connection_details
+    root = struct.fields
+    metadata, status = section(root, "metadata"), section(root, "status")
+    found = fields(metadata.get("annotations"))
+    annotations = {n: value for n in found if n in ann.READ and (value := text(found[n]))}
+    body, spec, managed, policies = root.get("spec"), NOTHING, False, None
+    if body is not None and body.HasField("struct_value"):
+        spec = body.struct_value.fields
+        deletion, management = spec.get("deletionPolicy"), spec.get("managementPolicies")
+        managed = deletion is not None or management is not None or "forProvider" in spec
+        policies = _policies(deletion, management)
+    provided = fields(spec.get("forProvider")) if tags else NOTHING
+    return Resource(
+        _top_text(root, "apiVersion"),
+        _top_text(root, "kind"),
+        text(metadata.get("name")),
+        annotations,
+        managed,
+        policies,
+        _ready(status) if status else None,
+        _name_owner(metadata.get("managedFields")),
+        text(metadata.get("resourceVersion")),
+        "" if managed or _XR_FIELDS.isdisjoint(spec) else _child_key(struct, spec),
+        tuple(sorted(details)) if details else (),
+        text(provided.get("region")) if tags else "",
+        manifest.read_tags(wire.plain_fields(fields(provided.get("tags")), 1)) if tags else NOTHING,
+    )
+
+
+@lru_cache(maxsize=64)
+def _policies(deletion: Raw, management: Raw) -> Policies:
+    spec = {"deletionPolicy": text(deletion), "managementPolicies": wire.plain(management, 1)}
+    return manifest.read_policies(spec)
+
+
+def _ready(status: Fields) -> bool:
+    for raw in items(status.get("conditions")):
+        if b"Ready" in raw and text((condition := fields(raw)).get("type")) == "Ready":
+            return text(condition.get("status")) == "True"
+    return False
+
+
+def _name_owner(managed_fields: Raw) -> NameOwner:
+    if managed_fields is None:
+        return NameOwner.UNKNOWN
+    managers = []
+    for raw in items(managed_fields):
+        if _OWNED_NAME in raw:
+            entry = fields(raw)
+            owned = entry.get("fieldsV1")
+            for step in manifest.OWNED_NAME:
+                owned = fields(owned).get(step)
+            if owned is not None:
+                managers.append(text(entry.get("manager")))
+    return NameOwner.among(managers)
+
+
+def _child_key(struct: Any, spec: Fields) -> str:
+    outline = _outline(struct)
+    outline["spec"] = {name: outline["spec"].get(name) for name in spec}
+    return manifest.child_key(outline)
+
+
+def _with_values(resource: Resource, item: Any) -> Resource:
+    root = item.resource.fields
+    secret = {name: wire.plain_fields(section(root, name), 1) for name in ("data", "stringData")}
+    return evolve(resource, values=manifest.read_values(secret))
+
+
+def _field(composite: Any, path: str) -> str:
+    first, *rest = path_steps(path)
+    value = composite.resource.fields.get(first)
+    raw = None if value is None else value.SerializeToString()
+    for step in rest:
+        listed = items(raw)
+        in_list = step.isdecimal() and int(step) < len(listed)
+        raw = listed[int(step)] if in_list else fields(raw).get(step)
+    return manifest.scalar_text(wire.plain(raw, 0))
+
+
+def read_target(item: Any, observed: Raw, namespace: str) -> Target:
+    """A desired resource as hooks see it, under the name and namespace that it will have."""
+    root = item.resource.fields
+    metadata = section(root, "metadata")
+    seen = section(wire.Resource.FromString(observed or b"").resource.fields, "metadata")
+    return Target(
+        _top_text(root, "apiVersion"),
+        _top_text(root, "kind"),
+        namespace or text(metadata.get("namespace")),
+        text(metadata.get("name")) or text(seen.get("name")),
+        _texts(metadata.get("labels")),
+        _texts(metadata.get("annotations")),
+    )
