@@ -36,11 +36,8 @@ class TestConfigMap(Contract):
 
 
 class TestConfigMapWithNoRoom(Contract):
-    """Every record is spilled, as behind a first ConfigMap that is full."""
-
     @pytest.fixture
-    async def store(self, open_store, namespace, monkeypatch):
-        monkeypatch.setattr("enbr_adapters._stores.configmap_data._MAX_VALUES", 0)
+    async def store(self, open_store, namespace, no_room):
         return await open_store(namespace.url)
 
 

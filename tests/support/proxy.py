@@ -1,12 +1,14 @@
-"""An HTTP proxy that counts AWS calls and makes chosen ones fail."""
+"""An HTTP proxy that counts calls to AWS or Kubernetes and makes chosen ones fail."""
 
 import http.client
 import json
+import ssl
 import threading
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, nullcontext, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 from urllib.parse import urlsplit
 
 from attrs import define
@@ -22,15 +24,16 @@ class _Fault:
 class FaultProxy(ThreadingHTTPServer):
     """Forwards to `upstream` until told otherwise.
 
-    A fault applies to the named operations (such as "PutItem", or the HTTP method for S3), or
+    A fault applies to the named operations (such as "PutItem", or else the HTTP method), or
     to all if none is named; for the next `times` calls, or until `heal`.
     """
 
     request_queue_size = 256
 
-    def __init__(self, upstream: str, *, atomic: bool = False) -> None:
+    def __init__(self, upstream: str, *, atomic: bool = False, ca_file: Path | None = None) -> None:
         super().__init__(("127.0.0.1", 0), _Handler)
         self.upstream = urlsplit(upstream).netloc
+        self.tls = ca_file and ssl.create_default_context(cafile=ca_file)
         self.endpoint = f"http://127.0.0.1:{self.server_port}"
         #: Add these to a subprocess's environment, after the emulator's.
         self.env = {"AWS_ENDPOINT_URL": self.endpoint}
@@ -54,6 +57,10 @@ class FaultProxy(ThreadingHTTPServer):
     def hang(self, *operations: str, times: int | None = None) -> None:
         """Neither forward nor answer. `heal` closes the waiting connections."""
         self.fail("hang", *operations, times=times)
+
+    def pause(self, *operations: str, times: int | None = None) -> None:
+        """Hold the call until `heal`, then forward it."""
+        self.fail("pause", *operations, times=times)
 
     def drop_reply(self, *operations: str, times: int | None = None) -> None:
         """Forward the call, then close the connection without an answer."""
@@ -106,16 +113,26 @@ class _Handler(BaseHTTPRequestHandler):
         elif fault == "drop":
             self._forward(body)
             self.close_connection = True
+        elif fault == "pause":
+            healed.wait()
+            self._reply(*self._forward(body))
         elif fault:
-            error = json.dumps({"__type": fault, "message": "Injected by the test."}).encode()
-            self._reply(403 if "Denied" in fault else 400, [], error)
+            error = json.dumps({"__type": fault, "message": "Injected by the test."})
+            error = error if target else f"<Error><Code>{fault}</Code></Error>"
+            status = 403 if "Denied" in fault else 503 if fault == "SlowDown" else 400
+            self._reply(status, [], error.encode())
         else:
             self._reply(*self._forward(body))
 
     do_GET = do_PUT = do_POST = do_DELETE = _serve  # noqa: N815
 
     def _forward(self, body: bytes) -> tuple[int, list[tuple[str, str]], bytes]:
-        upstream = http.client.HTTPConnection(self.server.upstream, timeout=60)
+        host, tls = self.server.upstream, self.server.tls
+        upstream = (
+            http.client.HTTPSConnection(host, timeout=60, context=tls)
+            if tls
+            else http.client.HTTPConnection(host, timeout=60)
+        )
         with self.server.turn, closing(upstream):
             upstream.request(self.command, self.path, body, dict(self.headers))
             response = upstream.getresponse()
@@ -132,12 +149,15 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 @contextmanager
-def run_proxy(upstream: str, *, atomic: bool = False) -> Iterator[FaultProxy]:
+def run_proxy(
+    upstream: str, *, atomic: bool = False, ca_file: Path | None = None
+) -> Iterator[FaultProxy]:
     """Run a proxy in front of the loopback endpoint `upstream`.
 
     `atomic` forwards one call at a time, which moto needs for its conditions to hold in a race.
+    `ca_file` is for an upstream with TLS. The proxy itself speaks plain HTTP.
     """
-    with FaultProxy(upstream, atomic=atomic) as proxy:
+    with FaultProxy(upstream, atomic=atomic, ca_file=ca_file) as proxy:
         threading.Thread(target=proxy.serve_forever, args=(0.02,), daemon=True).start()
         try:
             yield proxy

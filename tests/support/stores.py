@@ -1,5 +1,6 @@
 """Records, listings and ConfigMap namespaces for the tests of stores."""
 
+import base64
 import json
 import subprocess
 import sys
@@ -13,12 +14,28 @@ from tests.support.kube import Kube
 from tests.support.processes import wait_until
 
 ROOT = Path(__file__).resolve().parents[2]
-KEY = "team/db/example.org/v1/XDb/db-x7k2"
+#: Of a length at which the Go function's ConfigMap key needs no padding, and so is valid.
+KEY = "team/db/example.org/v1/XDb/pg1-x7k2p"
+FIRST = "external-name-backup-prod"
 
 
 def named(external_name: str) -> Record:
     """Return a record of one entry."""
     return Record(entries={"vpc": Entry(external_name=external_name)})
+
+
+def go_key(key: str) -> str:
+    """Return the key under which the Go function keeps a record in its ConfigMap."""
+    return base64.b64encode(key.encode()).decode()
+
+
+def go_item(key: str, names: dict[str, dict[str, str]]) -> dict:
+    """Return the DynamoDB item that the Go function writes for a record of the cluster `prod`."""
+    entries = {
+        resource: {"M": {field: {"S": name} for field, name in entry.items()}}
+        for resource, entry in names.items()
+    }
+    return {"cluster_id": {"S": "prod"}, "composition_key": {"S": key}, "resources": {"M": entries}}
 
 
 async def everything(store, prefix: str = "", cluster_id: str = "prod") -> dict:
@@ -74,6 +91,14 @@ class Namespace:
     def configmaps(self) -> dict[str, dict]:
         """Return every ConfigMap by name."""
         return {each["metadata"]["name"]: each for each in self.kube.get(self.path)["items"]}
+
+    def edit(self, changes: dict[str, str | None], name: str = FIRST) -> None:
+        """Set or, with None, remove values as another program would, creating the ConfigMap."""
+        found = self.kube.get(f"{self.path}/{name}")
+        body = found or {"metadata": {"name": name}}
+        body["data"] = {k: v for k, v in (body.get("data", {}) | changes).items() if v is not None}
+        method, path = ("PUT", f"{self.path}/{name}") if found else ("POST", self.path)
+        self.kube.request(method, path, body)
 
 
 def create_store_namespace(kube: Kube, name: str = "") -> Namespace:

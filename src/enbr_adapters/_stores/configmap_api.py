@@ -21,7 +21,7 @@ ConfigMap = dict[str, Any]
 
 
 class OutdatedError(Exception):
-    """Another process wrote since the snapshot was read. Nothing of ours was saved."""
+    """Another process wrote since the snapshot was read, or we did and the reply was lost."""
 
 
 class ConfigMaps:

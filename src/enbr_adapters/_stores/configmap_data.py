@@ -72,6 +72,10 @@ class Data:
         revision = self.revision(key)
         return None if revision is None else codec.listed(key, revision, partial(self._read, key))
 
+    def has_additions(self, key: str) -> bool:
+        """Say whether we wrote a record here, and so took it out of the parts."""
+        return _sibling_key(key) in self._data
+
     def remove(self, key: str) -> None:
         """Remove whatever is here of a record."""
         names = (value_key(key), _sibling_key(key), f"key.{digest(key)}")

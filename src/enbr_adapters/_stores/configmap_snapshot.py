@@ -3,19 +3,21 @@
 from functools import partial
 from typing import Any
 
+from attrs import evolve
+
 from enbr_adapters._stores import codec
 from enbr_adapters._stores.common import check_size, conflict, digest
 from enbr_adapters._stores.configmap_api import ConfigMap, ConfigMaps, OutdatedError
 from enbr_adapters._stores.configmap_data import Data, configmap_name
 from enbr_adapters._stores.configmap_spill import Spill
 from enbr_core._ports import Page, Stored, Unreadable
-from enbr_core._record import Record
+from enbr_core._record import Entry, Record
 
 _MAX_RECORD = 1000 * 1024
 
 
 class Snapshot:
-    """The first ConfigMap and its parts. If the Go function wrote a spilled key, its value wins."""
+    """The first ConfigMap and its parts."""
 
     def __init__(self, api: ConfigMaps, first: ConfigMap) -> None:
         self._api = api
@@ -32,10 +34,14 @@ class Snapshot:
 
     async def find(self, key: str) -> Stored | Unreadable | None:
         """Return a record, wherever it is."""
-        if found := self._data.find(key):
+        found = self._data.find(key)
+        if found and self._data.has_additions(key):
             return found
         records = await self._spill.holding(key)
-        return _spilled(key, records[key]) if key in records else None
+        if key not in records:
+            return found
+        spilled = _spilled(key, records[key])
+        return _overlaid(spilled, found) if found else spilled
 
     async def list(self, prefix: str) -> Page:
         """Return every record whose key has a prefix."""
@@ -43,7 +49,7 @@ class Snapshot:
         keys = sorted(
             {*spilled, *(key for key in self._data.record_keys() if key.startswith(prefix))}
         )
-        return Page(tuple(self._data.find(key) or _spilled(key, spilled[key]) for key in keys))
+        return Page(tuple(filter(None, [await self.find(key) for key in keys])))
 
     async def put(self, key: str, record: Record, revision: str | None) -> str:
         """Place a record in the first ConfigMap if it fits there, else in a part."""
@@ -96,3 +102,20 @@ def _revision_of(item: object) -> str:
 
 def _spilled(key: str, item: Any) -> Stored | Unreadable:
     return codec.listed(key, _revision_of(item), partial(codec.from_envelope, item, key))
+
+
+def _overlaid(spilled: Stored | Unreadable, value: Stored | Unreadable) -> Stored | Unreadable:
+    """Add what the Go function wrote to a spilled record, which it took for an absent one."""
+    if isinstance(value, Unreadable):
+        return value
+    if isinstance(spilled, Unreadable):
+        return evolve(spilled, revision=value.revision)
+    entries = dict(spilled.record.entries)
+    for resource, new in value.record.entries.items():
+        old = entries.get(resource, Entry())
+        entries[resource] = evolve(
+            old,
+            external_name=new.external_name or old.external_name,
+            resource_name=new.resource_name or old.resource_name,
+        )
+    return evolve(value, record=evolve(spilled.record, entries=entries, superseded_by=""))

@@ -6,6 +6,7 @@ Kubernetes has no transaction over two objects, so the first ConfigMap is the on
 - A part is never updated. A change is written as a new part, and counts from the moment that the
   first ConfigMap is updated to name it. A move between the two is that same single update.
 - A part is deleted only when no index can name it again. A crash leaves at worst an unused part.
+- A writer who can no longer commit may reuse a deleted part's name, so the index has checksums.
 """
 
 import bisect
@@ -39,6 +40,7 @@ class _Part:
     start: str
     #: Empty once the records have changed, until they are written.
     suffix: str
+    checksum: str = ""
     records: Records | None = None
 
 
@@ -54,7 +56,8 @@ class Spill:
         self._parts: list[_Part] = []
         self._retired_before: list[str] = []
         self._retired: list[str] = []
-        self._created: list[ConfigMap] = []
+        #: The UID of each part that we made, by suffix.
+        self._created: dict[str, str] = {}
         self._changed = False
         if _MARKER in first["data"] or _index_of(first):
             self._read_index()
@@ -74,7 +77,7 @@ class Spill:
 
     async def changing(self, key: str) -> Records:
         """As `holding`, for a caller who will edit the records."""
-        self._parts = self._parts or [_Part("", "", {})]
+        self._parts = self._parts or [_Part("", "", records={})]
         part = self._parts[self._position(key)]
         records = await self._load(part)
         self._retired += [part.suffix] if part.suffix else []
@@ -89,10 +92,10 @@ class Spill:
         index = []
         for part in self._parts:
             if part.suffix:
-                index.append([part.start, part.suffix])
+                index.append([part.start, part.suffix, part.checksum])
                 continue
             for start, content in _split(part.start, sorted((part.records or {}).items())):
-                index.append([start, await self._create(suffixes, content)])
+                index.append([start, await self._create(suffixes, content), digest(content)])
         self._first["data"][_MARKER] = ""
         self._first["metadata"].setdefault("annotations", {})[_INDEX] = codec.dumps(
             {
@@ -110,9 +113,16 @@ class Spill:
                 await self._api.discard(self._part_name(suffix))
 
     async def abandon(self) -> None:
-        """Delete the new parts. Only for when the first ConfigMap is known not to name them."""
-        for part in self._created:
-            await self._api.discard(part["metadata"]["name"], part["metadata"]["uid"])
+        """After a conflict, delete the new parts that the first ConfigMap does not name.
+
+        It may name them: if the reply to an update is lost, the repeat conflicts with the first.
+        """
+        if not self._created:
+            return
+        index = _index_of(await self._api.get(self._name))
+        for suffix, uid in self._created.items():
+            if f'"{suffix}"' not in index:
+                await self._api.discard(self._part_name(suffix), uid)
 
     def _read_index(self) -> None:
         where = f"annotation {_INDEX} of ConfigMap {self._name}"
@@ -120,7 +130,10 @@ class Spill:
             index = codec.versioned(json.loads(_index_of(self._first)), where)
             self._generation = _suffix(index["generation"])
             self._retired_before = [_suffix(each) for each in index["retired"]]
-            self._parts = [_Part(codec.expect(str, a), _suffix(b)) for a, b in index["parts"]]
+            self._parts = [
+                _Part(codec.expect(str, start), _suffix(suffix), codec.expect(str, checksum))
+                for start, suffix, checksum in codec.expect(list, index["parts"])
+            ]
 
     def _position(self, key: str) -> int:
         return max(0, bisect.bisect_right(self._parts, key, key=lambda part: part.start) - 1)
@@ -133,16 +146,21 @@ class Spill:
         if part.records is None:
             name = self._part_name(part.suffix)
             configmap = await self._api.get(name)
+            data = (configmap or {}).get("data") or {_CONTENT: "{}"}
+            if digest(data.get(_CONTENT, "")) != part.checksum:
+                # If the index still names the part, a person has edited it, perhaps to repair it.
+                await self._check_current()
             if configmap is None:
-                raise await self._missing(name)
+                raise self._missing(name)
             with codec.reading(f"ConfigMap {name}"):
-                data = configmap.get("data") or {_CONTENT: "{}"}
                 part.records = dict(codec.expect(dict, json.loads(data[_CONTENT])))
         return part.records
 
-    async def _missing(self, name: str) -> Exception:
+    async def _check_current(self) -> None:
         if _index_of(await self._api.get(self._name)) != _index_of(self._first):
-            return OutdatedError()
+            raise OutdatedError
+
+    def _missing(self, name: str) -> StoreError:
         return StoreError(
             f"ConfigMap {name}, which holds records of {self._name}, is missing. Restore it, or "
             f"give its records up: kubectl create configmap -n {self._api.namespace} {name}"
@@ -153,7 +171,7 @@ class Spill:
             suffix = next(suffixes)
             part = {"metadata": {"name": self._part_name(suffix)}, "data": {_CONTENT: content}}
             with suppress(OutdatedError):
-                self._created.append(await self._api.save(part))
+                self._created[suffix] = (await self._api.save(part))["metadata"]["uid"]
                 return suffix
             # A rival or a crashed writer made it. If we commit, they no longer can.
             self._retired.append(suffix)
