@@ -18,6 +18,7 @@ _FIELDS = {
 }
 _SECTION = re.compile(r"\[([^\]]*)\]\s*(?:[#;].*)?")
 _SETTING = re.compile(r"(?:export\s+)?([\w-]+)\s*[=:](.*)")
+_COMMENT_LINE = re.compile(r"^[ \t]*(?:[#;]|//)[^\r\n]*", re.MULTILINE)
 _COMMENT = re.compile(r"(?:^|\s)[#;].*")
 
 _Pairs = list[tuple[str, object]]
@@ -35,8 +36,8 @@ class AwsCredentials:
 def parse_credentials(data: bytes) -> AwsCredentials | None:
     """Return the keys, or None (use the default chain) if the content is blank or `{}`."""
     text = _decode(data).strip()
-    if text.startswith("{"):
-        pairs = _from_json(text)
+    if (bare := _COMMENT_LINE.sub("", text).strip()).startswith("{"):
+        pairs = _from_json(bare)
         return _keys(pairs) if pairs else None
     return _keys(_from_ini(text)) if text else None
 

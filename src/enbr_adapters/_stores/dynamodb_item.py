@@ -36,7 +36,7 @@ def decode(item: Item) -> Record:
     key = key_of(item)
     with codec.reading(key):
         additions = codec.expect(str, _plain(item[_ADDITIONS])) if _ADDITIONS in item else None
-        return codec.join(_plain(item.get(_NAMES, {})), additions, key)
+        return codec.join(_plain(item[_NAMES]), additions, key)
 
 
 def key_of(item: Item) -> str:
@@ -126,4 +126,4 @@ def _is_text(attribute: Item | None) -> bool:
 def _plain(attribute: Item) -> object:
     if "M" in attribute:
         return {name: _plain(value) for name, value in attribute["M"].items()}
-    return attribute.get("S", ...) if attribute else None
+    return attribute.get("S", ...)
