@@ -1,0 +1,190 @@
+"""Stored formats are promised for good. A fixture is never edited: a new format gets new ones."""
+
+import asyncio
+import json
+import sqlite3
+from contextlib import closing
+from types import SimpleNamespace
+
+import attrs
+import pytest
+
+from enbr_adapters._stores import codec
+from enbr_core._record import Cause, Entry, PastName, Record
+from enbr_core._store_url import parse_store_url
+from enbr_core.testing._contract import FULL_RECORD
+from tests.support.stores import KEY, ROOT, everything
+
+FIXTURES = ROOT / "tests/fixtures/formats"
+ALIAS = "alias:team/db/example.org/XDb"
+OLD = "team/db/example.org/v1alpha1/XDb/pg1-aaaaa"
+LONG = "none/none/example.org/v1/XNet/" + "n" * 253
+TIME = "2025-01-02T03:04:05Z"
+
+GO_RECORD = Record(
+    entries={
+        "vpc": Entry(external_name="vpc-0a1b2c", resource_name="pg1-x7k2p-9fd3a"),
+        "role": Entry(external_name='arn:aws:iam::012345678901:role/<a&b> "日本"'),
+        "secret": Entry(resource_name="pg1-x7k2p-password"),
+    }
+)
+VERSION_1 = {
+    KEY: Record(
+        entries={
+            "vpc": attrs.evolve(
+                GO_RECORD.entries["vpc"],
+                group="ec2.aws.upbound.io",
+                kind="VPC",
+                stored_at=TIME,
+                created_at="2025-01-01T00:00:00Z",
+                orphaned=True,
+                connection_keys=("id", "owner"),
+            ),
+            "role": GO_RECORD.entries["role"],
+            "secret": Entry(
+                kind="Secret", sealed={"password": "token"}, sealed_for=f"{ALIAS}\nold"
+            ),
+            "net": Entry(resource_name="net", child_key="team/db/example.org/v1/XNet/net"),
+        },
+        history=tuple(
+            PastName(resource="vpc", external_name="vpc-0", resource_name="a", cause=c, at=TIME)
+            for c in map(Cause, ["replaced", "unconfirmed", "policy-change", "purged"])
+        ),
+        identity=ALIAS,
+        claim_kind="Db",
+        owners=("uid-1", "uid-2"),
+        moved_from=(OLD,),
+        moves=1,
+    ),
+    ALIAS: Record(targets=(KEY,)),
+    LONG: Record(entries={"vpc": Entry(external_name="vpc-of-a-long-key")}),
+    OLD: Record(entries=GO_RECORD.entries, identity=ALIAS, superseded_by=KEY),
+}
+
+
+class DynamoDb:
+    def __init__(self, request, url):
+        self.table = request.getfixturevalue("table")
+
+    def load(self, text):
+        for item in json.loads(text):
+            self.table.client.put_item(TableName=self.table.name, Item=item)
+
+    def dump(self):
+        return as_json(sorted(self.table.items(), key=lambda item: item["composition_key"]["S"]))
+
+
+class ConfigMaps:
+    def __init__(self, request, url):
+        self.namespace = request.getfixturevalue("namespace")
+
+    def load(self, text):
+        for configmap in json.loads(text):
+            self.namespace.kube.request("POST", self.namespace.path, configmap)
+
+    def dump(self):
+        kept = ("name", "labels", "annotations")
+        return as_json(
+            [
+                {
+                    "metadata": {k: v for k, v in c["metadata"].items() if k in kept},
+                    "data": c["data"],
+                }
+                for c in self.namespace.configmaps().values()
+            ]
+        )
+
+
+class Objects:
+    def __init__(self, request, url):
+        self.s3 = request.getfixturevalue("moto").client("s3")
+        self.bucket = parse_store_url(url).name
+
+    def load(self, text):
+        for name, content in json.loads(text).items():
+            self.s3.put_object(Bucket=self.bucket, Key=name, Body=content.encode())
+
+    def dump(self):
+        names = [each["Key"] for each in self.s3.list_objects_v2(Bucket=self.bucket)["Contents"]]
+        bodies = {name: self.s3.get_object(Bucket=self.bucket, Key=name)["Body"] for name in names}
+        return as_json({name: body.read().decode() for name, body in bodies.items()})
+
+
+class Sqlite:
+    def __init__(self, request, url):
+        self.path = parse_store_url(url).path
+
+    def load(self, text):
+        with closing(sqlite3.connect(self.path)) as db:
+            db.executescript(text)
+
+    def dump(self):
+        with closing(sqlite3.connect(self.path)) as db:
+            header = [
+                f"PRAGMA {name} = {db.execute(f'PRAGMA {name}').fetchone()[0]};"
+                for name in ("application_id", "user_version")
+            ]
+            return "\n".join([*header, *db.iterdump(), ""])
+
+
+def as_json(value):
+    return json.dumps(value, indent=2, sort_keys=True) + "\n"
+
+
+@pytest.fixture
+def raw(request, url):
+    """The store at `url`, reached without our code."""
+    kinds = {"dynamodb": DynamoDb, "configmap": ConfigMaps, "s3": Objects, "sqlite": Sqlite}
+    return kinds[url.partition(":")[0]](request, url)
+
+
+OURS = [
+    ("dynamodb", "v1-dynamodb.json"),
+    ("configmap", "v1-configmaps.json"),
+    ("s3", "v1-objects.json"),
+    ("sqlite", "v1-sqlite.sql"),
+]
+THEIRS = [("dynamodb", "go-dynamodb.json"), ("configmap", "go-configmaps.json")]
+
+
+@pytest.mark.parametrize(("url", "fixture"), OURS + THEIRS, indirect=["url"])
+async def test_each_stored_format_opens_whole(open_store, url, raw, fixture):
+    """Every record is listed, read and can be written again."""
+    expected = VERSION_1 if fixture.startswith("v1") else {KEY: GO_RECORD}
+    raw.load((FIXTURES / fixture).read_text())
+    store = await open_store(url)
+
+    found = await everything(store)
+    assert {key: item.record for key, item in found.items()} == expected
+    for key, item in found.items():
+        assert await store.get("prod", key) == item
+        await store.put("prod", key, item.record, item.revision)
+    assert {key: item.record for key, item in (await everything(store)).items()} == expected
+
+
+@pytest.mark.parametrize(("url", "fixture"), OURS, indirect=["url"])
+async def test_we_still_write_version_1(open_store, url, raw, fixture, monkeypatch):
+    """So an earlier release can read it. The first ConfigMap is too small for the last record."""
+    fixed = SimpleNamespace(token_hex=lambda size: "5e" * size)
+    monkeypatch.setattr("enbr_adapters._stores.common.secrets", fixed)
+    monkeypatch.setattr("enbr_adapters._stores.configmap_data._MAX_VALUES", 2100)
+    store = await open_store(url)
+    await asyncio.gather(*(store.put("prod", k, record, None) for k, record in VERSION_1.items()))
+    await store.delete("prod", "gone", await store.put("prod", "gone", Record(), None))
+
+    assert raw.dump() == (FIXTURES / fixture).read_text()
+
+
+def test_no_stored_field_is_untested_or_undocumented():
+    """A new field needs a new format version, since this one refuses fields it does not know."""
+    page = (ROOT / "docs/stored-format.md").read_text()
+    fixture = (FIXTURES / "v1-sqlite.sql").read_text()
+    document = codec.to_document(FULL_RECORD)
+    del document["formatVersion"]
+
+    levels = {Record: document, Entry: document["entries"]["vpc"], PastName: document["history"][0]}
+    for kind, fields in levels.items():
+        assert len(fields) == len(attrs.fields(kind))
+        assert [name for name in fields if f"`{name}`" not in page] == []
+        assert [name for name in fields if f'"{name}":' not in fixture] == []
+    assert [cause for cause in Cause if f"`{cause}`" not in page] == []
