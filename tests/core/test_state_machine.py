@@ -1,0 +1,111 @@
+"""The shipped machine, with users who change their compositions and settings as it runs.
+
+ENBR_TEST_EXAMPLES and ENBR_TEST_SEED make a longer or another run.
+"""
+
+import os
+from typing import ClassVar
+
+import hypothesis
+from hypothesis import strategies as st
+from hypothesis.stateful import invariant, rule, run_state_machine_as_test
+
+from enbr_core._memory import Memory
+from enbr_core._sim.api import copied
+from enbr_core.testing import RecoveryMachine
+from tests.support.manifests import DELETE, ORPHAN, managed, ours, xr
+
+MODES = [
+    {},
+    {},
+    ours(restore_only="true"),
+    ours(purge_external_store="true"),
+    ours(enable_external_store="false"),
+    ours(adoption="verify"),
+    ours(backup_scope="all"),
+]
+POLICIES = [ORPHAN, DELETE, {}, {"managementPolicies": ["*"]}]
+
+
+def network(request):
+    spec, name = request.xr["spec"], request.xr["metadata"]["name"]
+    child = xr("XSubnets", spec={"late": spec.get("late", False)})
+    if spec.get("named"):
+        child["metadata"]["name"] = f"{name}-subnets"
+    desired = {"vpc": managed("VPC", POLICIES[spec.get("policy", 0)]), "subnets": child}
+    if spec.get("renamed"):
+        desired["gateway"] = managed(
+            "Gateway", ORPHAN, annotations=ours(previous_resource_name="igw")
+        )
+    else:
+        desired["igw"] = managed("Gateway", ORPHAN)
+    if spec.get("late") and "vpc" in request.observed:
+        desired["queue"] = managed("Queue", ORPHAN)
+    return desired
+
+
+def subnets(request):
+    late = {"bucket": managed("Bucket", ORPHAN)} if request.xr["spec"]["late"] else {}
+    return {"subnet": managed("Subnet", ORPHAN)} | late
+
+
+class Users(RecoveryMachine):
+    compositions: ClassVar = {"XNetwork": network, "XSubnets": subnets}
+    manifests: ClassVar = [
+        xr("Network", "net", "prod", version="v1alpha1", spec={"named": True}),
+        xr("Network", "net", "dev", spec={"late": True}),
+    ]
+    steps = 0
+
+    @invariant()
+    def count(self):
+        Users.steps += 1
+
+    def edit(self, root, change):
+        manifest = copied(list(self._world.git.values())[root])
+        change(manifest)
+        self._world.apply(manifest)
+
+    @rule(root=st.integers(0, 1), mode=st.sampled_from(MODES))
+    def change_mode(self, root, mode):
+        self.edit(root, lambda manifest: manifest["metadata"].update(annotations=mode))
+
+    @rule(
+        root=st.integers(0, 1),
+        change=st.sampled_from(
+            [{"late": True}, {"late": False}, {"renamed": True}, *({"policy": n} for n in range(4))]
+        ),
+    )
+    def change_composition(self, root, change):
+        self.edit(root, lambda manifest: manifest["spec"].update(change))
+
+    @rule()
+    def upgrade_xrd(self):
+        self.edit(0, lambda manifest: manifest.update(apiVersion="example.org/v1"))
+
+    @rule(really=st.integers(0, 3))
+    def lose_table(self, really):
+        if really == 3:
+            self._world.store.records.clear()
+            self._world.backed_up.clear()
+            for replica in self._world.replicas:
+                replica.memory = Memory()
+
+    @rule()
+    def _recover(self):
+        """Everything comes back once it is in scope, and enbr is plainly on."""
+        for root in (0, 1):
+            self.change_mode(root, {})
+            self.change_composition(root, {"policy": 0})
+        super()._recover()
+
+
+def test_the_invariants_hold_whatever_happens():
+    examples = int(os.environ.get("ENBR_TEST_EXAMPLES", "40"))
+    seeded = hypothesis.seed(int(os.environ.get("ENBR_TEST_SEED", "0")))(lambda: Users())
+    settings = hypothesis.settings(max_examples=examples, stateful_step_count=40)
+
+    run_state_machine_as_test(seeded, settings=settings)
+
+    print(f"{Users.steps} steps")
+    assert Users.steps > 10 * examples
