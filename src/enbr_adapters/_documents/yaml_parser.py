@@ -31,7 +31,7 @@ from enbr_adapters._documents.model import (
     may_be_list,
 )
 
-_LOADER: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+LOADER: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _TYPED_TAGS = {f"tag:yaml.org,2002:{name}" for name in ("int", "float", "bool", "null")}
 #: The keys under which a whole Kubernetes object can sit, outside a list.
 _OBJECT_KEYS = ("", "functionConfig", "items")
@@ -50,7 +50,7 @@ class YamlParser:
         #: What aliases may still repeat. It grows with the text, so that only a bomb runs out.
         self._credit = MAX_VALUES
         self._chunk, self._chunk_line = "", 1
-        self._next: Callable[[], Any] = _LOADER(self).get_event
+        self._next: Callable[[], Any] = LOADER(self).get_event
 
     def read(self, _size: int = -1, /) -> str:
         """Feed libyaml."""

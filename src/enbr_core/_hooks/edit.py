@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from attrs import evolve, frozen
 
+from enbr_core._annotations import EXTERNAL_NAME
 from enbr_core._hooks.model import Step, Target
 from enbr_core._hooks.syntax import MAX_ANNOTATION_BYTES
 
@@ -50,12 +51,17 @@ def edited(step: Step, target: Target, edits: Mapping[str, str | None]) -> Targe
 
 
 def cautions(step: Step) -> list[str]:
-    """Warn of annotations that change how the whole cluster behaves."""
-    return [
-        f"{step}: {key} changes the behaviour of the whole cluster, not of one application."
-        for key, _ in step.op.edits
-        if step.hook.field == "annotations" and key in _CLUSTER_WIDE
-    ]
+    """Warn of annotations whose effect reaches far beyond the object."""
+    found = []
+    for key, value in step.op.edits if step.hook.field == "annotations" else ():
+        if key in _CLUSTER_WIDE:
+            found.append(f"Hook {step}: {key} changes the behaviour of the whole cluster.")
+        elif key == EXTERNAL_NAME and (value is None or step.op.overwrite):
+            found.append(
+                f"Hook {step}: a managed resource that loses its {key} forgets its cloud "
+                "resource, and may create another."
+            )
+    return found
 
 
 def _merged(current: Mapping[str, str], edits: Mapping[str, str | None]) -> dict[str, str]:

@@ -1,6 +1,6 @@
 """Which ops run, in what order, and what undoes them."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from attrs import evolve, frozen
 
@@ -8,14 +8,17 @@ from enbr_core._errors import InputError
 from enbr_core._hooks.model import Hook, Step
 from enbr_core._hooks.syntax import shown
 
+#: A step that has begun, and the label or annotation keys that it changed on each object.
+Begun = tuple[Step, Mapping[str, Collection[str]]]
+
 
 @frozen
 class Undo:
     """An inverse to run after a failure."""
 
     step: Step
-    #: The objects to run it on, by key. None: all that its own hook selects.
-    only: tuple[str, ...] | None
+    #: What of it to run on each object, by key. None: all of it, on all that its hook selects.
+    only: Mapping[str, Step] | None
 
 
 def choose_steps(hooks: Sequence[Hook], names: Sequence[str] = ()) -> tuple[Step, ...]:
@@ -33,19 +36,29 @@ def choose_steps(hooks: Sequence[Hook], names: Sequence[str] = ()) -> tuple[Step
     return tuple(chosen)
 
 
-def rollback(hooks: Sequence[Hook], begun: Iterable[tuple[Step, Iterable[str]]]) -> list[Undo]:
-    """Return the inverses of the steps begun, last first, given the objects that each touched.
+def rollback(hooks: Sequence[Hook], begun: Iterable[Begun]) -> list[Undo]:
+    """Return the inverses of the steps begun, last first.
 
-    An inverse with the same selection runs only on those objects. So a rollback neither resumes
-    what was paused before the run, nor misses an object whose selecting label the op changed.
+    An inverse with the same selection undoes only what its op changed. So a rollback neither
+    resumes what was paused before the run, nor misses an object whose selecting label is gone.
     """
     steps = _by_name(hooks)
     undo = []
     for step, touched in begun:
         if inverse := steps.get(step.op.inverse):
+            only = {key: _narrowed(inverse, step, changed) for key, changed in touched.items()}
             same = _selection(inverse.hook) == _selection(step.hook)
-            undo.append(Undo(inverse, tuple(touched) if same else None))
+            undo.append(Undo(inverse, only if same else None))
     return undo[::-1]
+
+
+def _narrowed(inverse: Step, step: Step, changed: Collection[str]) -> Step:
+    """Spare the keys that were already as `step` wanted them."""
+    if inverse.hook.field != step.hook.field:
+        return inverse
+    spared = {key for key, _ in step.op.edits}.difference(changed)
+    edits = tuple(edit for edit in inverse.op.edits if edit[0] not in spared)
+    return evolve(inverse, op=evolve(inverse.op, edits=edits))
 
 
 def _selection(hook: Hook) -> Hook:

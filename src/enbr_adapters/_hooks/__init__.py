@@ -1,0 +1,1 @@
+"""Label and annotation hooks on a live cluster."""

@@ -1,0 +1,1 @@
+"""The KRM function, for kpt, kustomize and plain pipes."""

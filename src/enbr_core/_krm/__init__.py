@@ -1,0 +1,1 @@
+"""The decisions of the KRM function: what hooks and stored names do to plain manifests."""
