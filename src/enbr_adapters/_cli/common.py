@@ -25,13 +25,6 @@ cluster_id_option = click.option(
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 
 
-def kube_options(command: _F) -> _F:
-    """Add `--kubeconfig` and `--context`, which choose a cluster as they do for kubectl."""
-    kubeconfig = click.option("--kubeconfig", metavar="FILE", help="The kubeconfig to use.")
-    context = click.option("--context", metavar="NAME", help="The kubeconfig's context to use.")
-    return kubeconfig(context(command))
-
-
 def change_options(command: _F) -> _F:
     """Add `--dry-run` and `--yes`, which every command that changes something takes."""
     dry_run = click.option("--dry-run", is_flag=True, help="Show the plan and change nothing.")

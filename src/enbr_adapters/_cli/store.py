@@ -40,6 +40,11 @@ class Place:
     kubeconfig: str | None = None
     context: str | None = None
 
+    @property
+    def file_missing(self) -> bool:
+        """Whether the store is an SQLite file that has yet to be made."""
+        return self.url.scheme == "sqlite" and not os.path.lexists(self.url.path)
+
 
 def locate(
     store: str | None,
