@@ -30,6 +30,8 @@ lock:
 		pyproject.toml -o requirements/runtime.txt
 	uv pip compile -q --universal --python-version 3.11 --generate-hashes --no-header --no-annotate \
 		pyproject.toml --group dev -c requirements/runtime.txt -o requirements/dev.txt
+	echo hatchling | uv pip compile -q --universal --python-version 3.11 --generate-hashes --no-header \
+		--no-annotate - -c requirements/dev.txt -o requirements/build.txt
 
 clean:
 	rm -rf $(VENV) .tools build dist

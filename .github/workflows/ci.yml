@@ -1,0 +1,88 @@
+name: CI
+
+on:
+  push:
+    branches: [main]
+    tags: ["v*"]
+  pull_request:
+
+permissions:
+  contents: read
+
+env:
+  CROSSPLANE_VERSION: v1.20.11
+
+jobs:
+  test:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v6
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.11"
+      - run: make test
+
+  # Every run builds the packages. Only a tag pushes them.
+  package:
+    needs: test
+    runs-on: ubuntu-24.04
+    timeout-minutes: 45
+    permissions:
+      contents: read
+      packages: write
+    steps:
+      - uses: actions/checkout@v6
+        with:
+          persist-credentials: false
+      - name: Check that the tag is the project's version
+        if: github.ref_type == 'tag'
+        run: |
+          version=v$(python3 -c 'import tomllib; print(tomllib.load(open("pyproject.toml", "rb"))["project"]["version"])')
+          if [ "$GITHUB_REF_NAME" != "$version" ]; then
+            echo "::error::The tag is $GITHUB_REF_NAME, but pyproject.toml says $version."
+            exit 1
+          fi
+      - uses: docker/setup-qemu-action@v3
+      - uses: docker/setup-buildx-action@v3
+      - name: Install the Crossplane CLI
+        run: |
+          mkdir "$RUNNER_TEMP/bin"
+          curl --fail --silent --show-error --location --output "$RUNNER_TEMP/bin/crossplane" \
+            "https://releases.crossplane.io/stable/$CROSSPLANE_VERSION/bin/linux_amd64/crank"
+          chmod +x "$RUNNER_TEMP/bin/crossplane"
+          echo "$RUNNER_TEMP/bin" >> "$GITHUB_PATH"
+      - name: Build the runtime images and the packages
+        run: |
+          mkdir dist
+          for arch in amd64 arm64; do
+            docker buildx build --platform "linux/$arch" --tag "enbr-runtime:$arch" \
+              --output "type=docker,dest=dist/runtime-$arch.tar" .
+            crossplane xpkg build --package-root package --examples-root package/examples \
+              --embed-runtime-image-tarball "dist/runtime-$arch.tar" --package-file "dist/enbr-$arch.xpkg"
+          done
+      - name: Run each image on a read-only root
+        run: |
+          for arch in amd64 arm64; do
+            docker load --input "dist/runtime-$arch.tar"
+            flags=(--rm --read-only --network none --platform "linux/$arch")
+            docker run "${flags[@]}" "enbr-runtime:$arch" --version
+            docker run "${flags[@]}" --volume "$PWD/examples/drill:/drill:ro" --entrypoint enbr \
+              "enbr-runtime:$arch" drill /drill --backup-scope all
+          done
+      - uses: docker/login-action@v3
+        if: github.ref_type == 'tag'
+        with:
+          registry: ghcr.io
+          username: ${{ github.actor }}
+          password: ${{ secrets.GITHUB_TOKEN }}
+      - name: Push the runtime image and the package
+        if: github.ref_type == 'tag'
+        run: |
+          registry="ghcr.io/${GITHUB_REPOSITORY_OWNER,,}"
+          docker buildx build --platform linux/amd64,linux/arm64 \
+            --tag "$registry/enbr-runtime:$GITHUB_REF_NAME" --push .
+          crossplane xpkg push --package-files dist/enbr-amd64.xpkg,dist/enbr-arm64.xpkg \
+            "$registry/enbr:$GITHUB_REF_NAME"

@@ -1,0 +1,82 @@
+# Settings for every XR. A step's input and an XR's annotations win over these, and an empty value
+# counts as unset. Edits reach the pods without a restart.
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: enbr-settings
+  namespace: crossplane-system
+data:
+  # Give each control plane its own id, and a rebuilt one the id of the one that it replaces.
+  cluster-id: ""
+  backup-scope: all
+  # Set to "true" while rebuilding: enbr then fails rather than let a resource be created anew.
+  restore-only: ""
+---
+apiVersion: pkg.crossplane.io/v1beta1
+kind: DeploymentRuntimeConfig
+metadata:
+  name: enbr
+spec:
+  serviceAccountTemplate:
+    metadata:
+      # Without a fixed name, each upgrade gets a new account that no role is bound to.
+      name: enbr-function
+      annotations:
+        # For IRSA. Remove it if you use anything else.
+        eks.amazonaws.com/role-arn: arn:aws:iam::ACCOUNT_ID:role/enbr-function
+  deploymentTemplate:
+    spec:
+      replicas: 2
+      # The schema requires a selector. Crossplane fills it in.
+      selector: {}
+      template:
+        metadata:
+          labels:
+            app.kubernetes.io/name: enbr-function
+        spec:
+          securityContext:
+            runAsNonRoot: true
+            runAsUser: 2000
+            runAsGroup: 2000
+            fsGroup: 2000
+            seccompProfile:
+              type: RuntimeDefault
+          topologySpreadConstraints:
+            - maxSkew: 1
+              topologyKey: kubernetes.io/hostname
+              whenUnsatisfiable: ScheduleAnyway
+              labelSelector:
+                matchLabels:
+                  app.kubernetes.io/name: enbr-function
+          containers:
+            - name: package-runtime
+              args: [--config-dir=/etc/enbr]
+              env:
+                # A store URL. Left empty, it is the DynamoDB table external-name-backup in us-west-2.
+                - name: ENBR_STORE
+                  value: ""
+              # The gRPC port demands a client certificate, which kubelet's gRPC probe cannot show.
+              readinessProbe:
+                tcpSocket:
+                  port: 9443
+                periodSeconds: 5
+              resources:
+                requests:
+                  cpu: 100m
+                  memory: 192Mi
+                limits:
+                  memory: 512Mi
+              securityContext:
+                allowPrivilegeEscalation: false
+                readOnlyRootFilesystem: true
+                capabilities:
+                  drop: [ALL]
+              volumeMounts:
+                - name: settings
+                  mountPath: /etc/enbr
+                  readOnly: true
+          volumes:
+            # Not optional: pods wait for the ConfigMap rather than start without restore-only.
+            - name: settings
+              configMap:
+                name: enbr-settings
