@@ -12,6 +12,9 @@ NONE = "none"
 #: No namespace holds a colon, so an alias never collides with a record.
 ALIAS_PREFIX = "alias:"
 
+#: The one entry in the record of a managed resource that no XR composes.
+SELF = "self"
+
 _KEY = re.compile(r"([^/\s:]+)/([^/\s]+)/([^/\s]+/[^/\s]+)/([^/\s]+)/([^/\s]+)")
 
 

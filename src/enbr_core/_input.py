@@ -13,7 +13,7 @@ from enbr_core._store_url import StoreUrl, parse_store_url
 from enbr_core._values import Adoption, Scope
 
 API_VERSION = "externalname.fn.crossplane.io/v1beta1"
-_API_VERSIONS = (API_VERSION, "template.fn.crossplane.io/v1beta1")
+API_VERSIONS = (API_VERSION, "template.fn.crossplane.io/v1beta1")
 _STEP = re.compile(r"\[(?:'([^']+)'|\"([^\"]+)\"|([^\]]+))\]|\.?([^.\[\]]+)")
 
 
@@ -106,7 +106,7 @@ def parse_input(document: Mapping[str, object]) -> Input:
     parsed: dict[str, Any] = {}
     problems = []
     version, kind = document.get("apiVersion", API_VERSION), document.get("kind", "Input")
-    if version not in _API_VERSIONS or kind != "Input":
+    if version not in API_VERSIONS or kind != "Input":
         problems.append(f"The input is a {version!r} {kind!r}. Use {API_VERSION}, kind Input.")
     for name, value in sorted(document.items()):
         if name in ("apiVersion", "kind", "metadata"):

@@ -15,6 +15,7 @@ from enbr_core._snapshot import NOTHING, Composite, NameOwner, Policies, Resourc
 
 Manifest = Mapping[str, Any]
 
+COMPOSITE = "crossplane.io/composite"
 CLAIM_NAME = "crossplane.io/claim-name"
 CLAIM_NAMESPACE = "crossplane.io/claim-namespace"
 MANAGED_FIELDS = ("forProvider", "deletionPolicy", "managementPolicies")
@@ -71,6 +72,11 @@ def is_composite(manifest: Manifest) -> bool:
     spec = map_at(manifest, "spec")
     others = (*MANAGED_FIELDS, *CLAIM_FIELDS)
     return any(name in spec for name in XR_FIELDS) and not any(name in spec for name in others)
+
+
+def machinery(xr: Manifest) -> Manifest:
+    """Crossplane's own part of an XR's spec."""
+    return map_at(xr, "spec", "crossplane") or map_at(xr, "spec")
 
 
 def read_composite(observed: Manifest, desired: Manifest = NOTHING) -> Composite:

@@ -23,6 +23,18 @@ cluster_id_option = click.option(
     "--cluster-id", metavar="ID", help="The cluster id that the records are stored under."
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+scope_option = click.option(
+    "--backup-scope",
+    type=click.Choice(["orphaned", "all"], case_sensitive=False),
+    help="In place of each XR's own scope.",
+)
+function_option = click.option(
+    "--function",
+    "functions",
+    metavar="NAME",
+    multiple=True,
+    help="A Function that runs enbr under another name.",
+)
 
 
 def change_options(command: _F) -> _F:

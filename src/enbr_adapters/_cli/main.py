@@ -2,7 +2,9 @@
 
 import click
 
+from enbr_adapters._cli.backup import backup
 from enbr_adapters._cli.common import Commands
+from enbr_adapters._cli.drill import drill
 from enbr_adapters._cli.export import export
 from enbr_adapters._cli.hooks import hooks
 from enbr_adapters._cli.import_records import import_records
@@ -11,8 +13,10 @@ from enbr_adapters._cli.krm import krm
 from enbr_adapters._cli.list_records import list_records
 from enbr_adapters._cli.migrate import migrate
 from enbr_adapters._cli.purge import purge
+from enbr_adapters._cli.release import release
 from enbr_adapters._cli.rollback import rollback
 from enbr_adapters._cli.show import show
+from enbr_adapters._cli.status import status
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
@@ -26,6 +30,8 @@ def main() -> None:
     """
 
 
+main.add_command(backup)
+main.add_command(drill)
 main.add_command(export)
 main.add_command(hooks)
 main.add_command(import_records)
@@ -34,5 +40,7 @@ main.add_command(krm)
 main.add_command(list_records)
 main.add_command(migrate)
 main.add_command(purge)
+main.add_command(release)
 main.add_command(rollback)
 main.add_command(show)
+main.add_command(status)

@@ -23,8 +23,11 @@ _Body = Callable[..., Coroutine[Any, Any, int]]
 PROGRESS_SECONDS = 2.0
 
 
-def store_command(name: str) -> Callable[[_Body], click.Command]:
-    """Make a command of a coroutine that takes a `Place` and returns an exit code."""
+def store_command(name: str, *, scratch: bool = False) -> Callable[[_Body], click.Command]:
+    """Make a command of a coroutine that takes a `Place` and returns an exit code.
+
+    With `scratch`, the store is one in memory unless `--store` names another.
+    """
 
     def declare(body: _Body) -> click.Command:
         @functools.wraps(body)
@@ -33,6 +36,8 @@ def store_command(name: str) -> Callable[[_Body], click.Command]:
 
             from enbr_adapters._cli.store import locate
 
+            if scratch and options["store"] is None:
+                options["store"] = "memory://"
             place = locate(*map(options.pop, ("store", "cluster_id", "kubeconfig", "context")))
             try:
                 code = asyncio.run(body(place, **options))

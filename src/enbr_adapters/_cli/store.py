@@ -101,10 +101,10 @@ async def open_store(place: Place, *, create: bool = False) -> AsyncIterator[Sto
     """Announce and open a store. Only with `create` may SQLite make a missing file."""
     announce(place)
     if place.store_defaulted:
-        _prepare_default(Path(place.url.path), create=create)
+        prepare_default(Path(place.url.path), create=create)
     stores = Stores(place.kubeconfig, place.context)
     try:
-        yield _Impatient(await stores.open(place.url, create=create), place.url)
+        yield Impatient(await stores.open(place.url, create=create), place.url)
     finally:
         await stores.close()
 
@@ -122,7 +122,7 @@ async def listing(
             return
 
 
-def _prepare_default(path: Path, *, create: bool) -> None:
+def prepare_default(path: Path, *, create: bool) -> None:
     try:
         if create:
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -136,7 +136,7 @@ def _prepare_default(path: Path, *, create: bool) -> None:
 
 
 @frozen
-class _Impatient:
+class Impatient:
     """A store whose every call ends, in an error if need be."""
 
     _store: Store

@@ -13,9 +13,6 @@ from enbr_core._identity import NONE, Key, try_key
 from enbr_core._plan.candidates import latest
 from enbr_core._ports import Stored, Unreadable
 
-#: The one entry in the record of a managed resource that no XR composes.
-SELF = "self"
-
 
 class Listed(NamedTuple):
     key: Key

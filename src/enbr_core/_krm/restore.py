@@ -8,10 +8,10 @@ from attrs import evolve, frozen
 from enbr_core import _annotations as ann
 from enbr_core._errors import EnbrError, InputError
 from enbr_core._hooks import Target
-from enbr_core._identity import parse_key
+from enbr_core._identity import SELF, parse_key
 from enbr_core._input import Input
 from enbr_core._krm.items import Result, is_local, target_of, with_values
-from enbr_core._krm.records import SELF, Records, group_of
+from enbr_core._krm.records import Records, group_of
 from enbr_core._manifest import (
     CLAIM_FIELDS,
     MANAGED_FIELDS,

@@ -61,7 +61,7 @@ def _carried_out(snapshot: Snapshot, settings: Settings, now: str) -> Steps[Plan
         try:
             drafted = yield from draft(snapshot, settings, now)
         except EnbrError as error:
-            return failed(snapshot, settings, _read_failure(error, settings))
+            return failed(snapshot, settings, read_failure(error, settings))
         try:
             for write in drafted.writes:  # noqa: UP028  # A tuple cannot take the answers.
                 yield write
@@ -83,7 +83,7 @@ def preview(snapshot: Snapshot, settings: Settings, now: str) -> Steps[Plan]:
     try:
         drafted = yield from draft(snapshot, settings, now)
     except EnbrError as error:
-        return failed(snapshot, settings, _read_failure(error, settings))
+        return failed(snapshot, settings, read_failure(error, settings))
     return _finish(drafted, snapshot, settings, now)
 
 
@@ -102,7 +102,7 @@ def failed(snapshot: Snapshot, settings: Settings, finding: Finding) -> Plan:
     return answer(snapshot, settings, Verdict((finding,)))
 
 
-def _read_failure(error: EnbrError, settings: Settings) -> Finding:
+def read_failure(error: EnbrError, settings: Settings) -> Finding:
     reason = next((r for kind, r in _READ_FAILURES.items() if isinstance(error, kind)), None)
     message = f"Could not read the store {settings.store}. {error}"
     return fatal(reason or Reason.STORE_UNAVAILABLE, message)

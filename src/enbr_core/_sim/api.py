@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 
 from enbr_core._errors import ConflictError
 from enbr_core._manifest import Manifest, map_at, text_at
+from enbr_core._ref import Ref
 
 _T = TypeVar("_T")
 _Path = tuple[str, ...]
@@ -16,22 +17,6 @@ _UNOWNED = {
     ("kind",),
     *(("metadata", n) for n in ("name", "namespace", "uid", "resourceVersion", "managedFields")),
 }
-
-
-class Ref(NamedTuple):
-    """An object, in whichever version."""
-
-    group: str
-    kind: str
-    namespace: str
-    name: str
-
-    @classmethod
-    def of(cls, manifest: Manifest) -> "Ref":
-        """Take it from an object, or from a reference to one."""
-        place = map_at(manifest, "metadata") or manifest
-        group = manifest["apiVersion"].rpartition("/")[0]
-        return cls(group, manifest["kind"], text_at(place, "namespace"), text_at(place, "name"))
 
 
 class Api(Protocol):

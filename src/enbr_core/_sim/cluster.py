@@ -6,7 +6,8 @@ from typing import Any
 from enbr_core._annotations import RESOURCE_KEY
 from enbr_core._findings import Finding
 from enbr_core._manifest import Manifest, map_at, text_at
-from enbr_core._sim.api import Api, MemoryApi, Ref, copied
+from enbr_core._ref import Ref
+from enbr_core._sim.api import Api, MemoryApi, copied
 from enbr_core._sim.cloud import Cloud
 from enbr_core._sim.crossplane import Crossplane, children
 from enbr_core._sim.function import Clock

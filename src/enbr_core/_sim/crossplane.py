@@ -12,19 +12,20 @@ from enbr_core._errors import ConflictError
 from enbr_core._manifest import (
     CLAIM_NAME,
     CLAIM_NAMESPACE,
+    COMPOSITE,
     Manifest,
     condition_of,
     list_at,
+    machinery,
     map_at,
     text_at,
 )
 from enbr_core._plan.data import PROTECTED
-from enbr_core._sim.api import Api, Ref, copied
+from enbr_core._ref import Ref
+from enbr_core._sim.api import Api, copied
 from enbr_core._sim.pipeline import Composition, Request, Response, Step
 from enbr_core._sim.provider import Provider
 from enbr_core._snapshot import COMPOSED_MANAGER
-
-_COMPOSITE = "crossplane.io/composite"
 
 
 @define
@@ -70,7 +71,7 @@ class Crossplane:
         xr = self.api.get(ref)
         if xr is None:
             return None
-        xr["metadata"].setdefault("labels", {}).setdefault(_COMPOSITE, ref.name)
+        xr["metadata"].setdefault("labels", {}).setdefault(COMPOSITE, ref.name)
         _machinery(xr).setdefault("compositionRef", {"name": ref.kind.lower()})
         observed = self._observe(xr, stale=stale)
         details = {
@@ -123,8 +124,7 @@ class Crossplane:
 
 
 def children(xr: Manifest) -> list[Ref]:
-    place = map_at(xr, "spec", "crossplane") or map_at(xr, "spec")
-    return [Ref.of(reference) for reference in list_at(place, "resourceRefs")]
+    return [Ref.of(reference) for reference in list_at(machinery(xr), "resourceRefs")]
 
 
 def controller_uid(item: Manifest) -> str:
@@ -149,13 +149,13 @@ def _reference(item: Manifest) -> dict[str, str]:
 def _render(xr: Manifest, key: str, desired: Manifest, observed: Manifest | None) -> dict[str, Any]:
     item, parent = copied(dict(desired)), xr["metadata"]
     metadata = item.setdefault("metadata", {})
-    prefix = (metadata.pop("generateName", "") or f"{parent['labels'][_COMPOSITE]}-")[:51]
+    prefix = (metadata.pop("generateName", "") or f"{parent['labels'][COMPOSITE]}-")[:51]
     if observed is not None:
         metadata["name"] = observed["metadata"]["name"]
     metadata.setdefault("name", prefix + _hash(parent["uid"] + key)[:12])
     if "namespace" in parent:
         metadata["namespace"] = parent["namespace"]
-    inherited = parent["labels"].keys() & {_COMPOSITE, CLAIM_NAME, CLAIM_NAMESPACE}
+    inherited = parent["labels"].keys() & {COMPOSITE, CLAIM_NAME, CLAIM_NAMESPACE}
     metadata.setdefault("labels", {}).update({name: parent["labels"][name] for name in inherited})
     metadata.setdefault("annotations", {})[ann.RESOURCE_KEY] = key
     owner = {"apiVersion": xr["apiVersion"], "kind": xr["kind"], "name": parent["name"]}

@@ -7,7 +7,8 @@ from attrs import define, field
 
 from enbr_core import _annotations as ann
 from enbr_core._manifest import Manifest, dig, map_at, text_at
-from enbr_core._sim.api import Api, Ref
+from enbr_core._ref import Ref
+from enbr_core._sim.api import Api
 from enbr_core._sim.cloud import Cloud
 
 

@@ -6,8 +6,9 @@ from typing import Any
 from enbr_core import _annotations as ann
 from enbr_core._manifest import Manifest, dig, map_at, text_at
 from enbr_core._ports import Stored
+from enbr_core._ref import Ref
 from enbr_core._settings import Settings
-from enbr_core._sim.api import Ref, copied
+from enbr_core._sim.api import copied
 from enbr_core._sim.pipeline import Request, Response
 from enbr_core._sim.provider import external_name
 

@@ -9,7 +9,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, rule
 from enbr_core import _annotations as ann
 from enbr_core._manifest import condition_of, text_at
 from enbr_core._memory import RECHECK_SECONDS, Memory
-from enbr_core._sim.api import Ref
+from enbr_core._ref import Ref
 from enbr_core._sim.pipeline import Composition
 from enbr_core._sim.provider import external_name, is_managed, set_ready
 from enbr_core._sim.store import Fault

@@ -8,8 +8,8 @@ from enbr_core._identity import identify
 from enbr_core._input import Input
 from enbr_core._manifest import Manifest, map_at, read_composite, text_at
 from enbr_core._record import Entry
+from enbr_core._ref import Ref
 from enbr_core._settings import Fleet, Settings
-from enbr_core._sim.api import Ref
 from enbr_core._sim.cluster import Cluster
 from enbr_core._sim.crossplane import children
 from enbr_core._sim.function import Clock, Replica

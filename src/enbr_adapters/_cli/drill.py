@@ -1,0 +1,117 @@
+"""`enbr drill`."""
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+import click
+
+from enbr_adapters._cli.common import EXIT_UNSAFE, function_option, say, scope_option
+from enbr_adapters._cli.records import store_command
+
+if TYPE_CHECKING:
+    from enbr_adapters._cli.store import Place
+    from enbr_core._survey.report import Node, Remark
+
+_SCRATCH = (
+    "This drill used a scratch store, as if enbr were on and had a cluster id. To test the real "
+    "store and pipelines, add --store URL."
+)
+_DUMP = (
+    "A dump cannot show whether Git holds the same manifests, whether the cloud resources still "
+    "exist, or the function's credentials. Without managedFields (kubectl get "
+    "--show-managed-fields), default policies count as stated, and names as the provider's."
+)
+_NO_PIPELINES = "No Composition was read, so each is taken to run enbr last, and enabled."
+
+
+@store_command("drill", scratch=True)
+@click.argument("paths", metavar="[PATH]...", nargs=-1)
+@click.option(
+    "--target",
+    "targets",
+    metavar="PATH",
+    multiple=True,
+    help="`crossplane render` output of the composition to rebuild with.",
+)
+@scope_option
+@function_option
+async def drill(
+    place: "Place",
+    paths: Sequence[str],
+    targets: Sequence[str],
+    backup_scope: str | None,
+    functions: Sequence[str],
+    as_json: bool,
+) -> int:
+    """Show what would happen if the cluster were lost.
+
+    Reads `kubectl get -o yaml` or `crossplane render` output from files, folders or -, or with no
+    PATH the live cluster. Without --store, it first backs that up into a scratch store. With
+    --store, it reads the real one. It never writes to a store or a cluster.
+
+    \b
+    Examples:
+      kubectl get composite,managed -A -o yaml --show-managed-fields | enbr drill -
+      enbr drill --store dynamodb://external-name-backup --cluster-id prod
+      enbr drill dump.yaml --target rendered.yaml --backup-scope all
+    """
+    from enbr_adapters._cli import survey
+    from enbr_adapters._executor import now
+    from enbr_core._errors import InputError
+    from enbr_core._survey.drill import Drill
+    from enbr_core._survey.outcomes import Outcome
+    from enbr_core._survey.remarks import STRAY, node_of
+    from enbr_core._survey.report import Remark
+    from enbr_core._survey.targets import pair_targets
+
+    forest, remarks = await survey.read_objects(paths, place)
+    if all(root.standalone for root in forest.roots):
+        raise InputError(
+            f"{'The dump' if paths else 'The cluster'} holds no XR. Dump XRs with their resources: "
+            "kubectl get composite,managed -A -o yaml --show-managed-fields"
+        )
+    scratch = place.url.scheme == "memory"
+    plan = Drill(
+        platform=forest.platform,
+        choices=survey.choices_of(place, backup_scope, functions),
+        scratch=scratch,
+        targets=pair_targets(forest, survey.read_dump(targets)) if targets else {},
+        now=now(),
+    )
+    async with survey.open_runner(place) as runner:
+        if scratch:
+            await runner.map(plan.back_up, forest.roots)
+        else:
+            survey.announce(place)
+        roots = await runner.map(plan.rebuild, forest.roots)
+    roots += [node_of(item, Outcome.UNKNOWN, STRAY) for item in forest.strays]
+    limits = _limits(scratch, bool(paths), bool(forest.platform.pipelines))
+    remarks += [Remark("Limit", text, unsafe=False) for text in limits]
+    return _report(roots, remarks, as_json)
+
+
+def _limits(scratch: bool, dump: bool, pipelines: bool) -> Iterator[str]:
+    if scratch:
+        yield _SCRATCH
+    elif not pipelines:
+        yield _NO_PIPELINES
+    if dump:
+        yield _DUMP
+
+
+def _report(roots: Sequence["Node"], remarks: Sequence["Remark"], as_json: bool) -> int:
+    from enbr_adapters._cli import trees
+    from enbr_core._survey.outcomes import Outcome
+
+    safe = all(root.safe for root in roots) and not any(remark.unsafe for remark in remarks)
+    counts = trees.tally(roots, Outcome)
+    if as_json:
+        head = {"safe": safe, "counts": counts, "remarks": trees.remarks_json(remarks)}
+        trees.say_report(head, roots)
+    else:
+        for root in roots:
+            trees.say_tree(root)
+        say()
+        trees.say_remarks(remarks)
+        say(f"{'Safe' if safe else 'Not safe'}: {trees.in_words(counts)}.")
+    return 0 if safe else EXIT_UNSAFE
