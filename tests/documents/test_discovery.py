@@ -4,7 +4,7 @@ import pytest
 
 from enbr_adapters._kube.client import KubeClient, KubeError
 from enbr_adapters._kube.discovery import Discovery
-from tests.hooks.support import crd
+from tests.support.kinds import crd
 from tests.support.processes import wait_until
 
 GROUP = "discovery.example.org"

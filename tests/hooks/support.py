@@ -1,22 +1,4 @@
-"""Builders of hooks and of the types that they select."""
-
-
-def crd(group, kind, plural, *, versions=("v1",), scope="Namespaced", categories=()):
-    schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
-    return {
-        "apiVersion": "apiextensions.k8s.io/v1",
-        "kind": "CustomResourceDefinition",
-        "metadata": {"name": f"{plural}.{group}"},
-        "spec": {
-            "group": group,
-            "scope": scope,
-            "names": {"kind": kind, "plural": plural, "categories": list(categories)},
-            "versions": [
-                {"name": name, "served": True, "storage": name == versions[0], "schema": schema}
-                for name in versions
-            ],
-        },
-    }
+"""Builders of hooks."""
 
 
 def hook(*ops, **fields):

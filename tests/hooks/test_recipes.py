@@ -6,7 +6,7 @@ import pytest
 from click.testing import CliRunner
 
 from enbr_adapters._cli.main import main
-from tests.hooks.support import crd
+from tests.support.kinds import crd
 from tests.support.kube import run_kube
 
 RECIPES = Path(__file__).parents[2] / "examples" / "hooks"

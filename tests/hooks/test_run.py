@@ -11,7 +11,8 @@ import yaml
 
 from enbr_core._errors import InputError
 from enbr_core._hooks.labels import parse_selector
-from tests.hooks.support import crd, hook, undoable
+from tests.hooks.support import hook, undoable
+from tests.support.kinds import crd
 from tests.support.kube import KubeError
 from tests.support.processes import wait_until
 

@@ -1,7 +1,7 @@
 """Reading a live cluster: one paged listing for each kind, and no request for any one resource."""
 
 import asyncio
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 
 from attrs import define, field
 
@@ -52,11 +52,16 @@ class ClusterReader:
         await self._list(served[_XRDS])
         await self._list_all(served[kind] for kind in _PLATFORM if kind in served)
         await asyncio.gather(*map(self._get_config, platform.config_maps()))
-        for versions in (lambda: platform.xr_versions, self._inventory.wanted_kinds):
-            found = [await discovery.by_kind(v, kind) for (_, kind), v in versions().items()]
-            await self._list_all(filter(None, found))
+        await self._list_kinds(discovery, platform.xr_versions)
+        await self._list_kinds(discovery, self._inventory.wanted_kinds())
         await self._list_all(item for item in served.values() if "managed" in item.categories)
         return self._inventory.forest()
+
+    async def _list_kinds(
+        self, discovery: Discovery, versions: Mapping[tuple[str, str], str]
+    ) -> None:
+        found = [await discovery.by_kind(version, kind) for (_, kind), version in versions.items()]
+        await self._list_all(filter(None, found))
 
     async def _list_all(self, types: Iterable[ApiResource]) -> None:
         new = [item for item in types if (item.group, item.kind) not in self.types]

@@ -15,7 +15,7 @@ def cautions(item: Item, reborn: Reborn) -> Iterator[Remark]:
         if group:
             yield Remark(
                 "VolatileField",
-                f"A rebuild changes {', '.join(group)}, which holds the XR's UID or generated name.",
+                f"A rebuild changes {', '.join(group)}: it holds the XR's UID or generated name.",
                 "Derive it from the claim's name or a spec field, or pin today's value.",
                 unsafe,
             )

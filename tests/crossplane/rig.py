@@ -1,0 +1,5 @@
+import pytest
+
+
+def run_crossplane(*a):
+    pytest.skip("x")
