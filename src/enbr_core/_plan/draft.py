@@ -48,7 +48,7 @@ def draft(snapshot: Snapshot, settings: Settings, now: str) -> Steps[Draft]:
         return Draft(found=found, findings=found.findings)
     writable = not settings.restore_only and not found.displaced
     record, findings = _backed_up(found.record, snapshot, settings, now)
-    waiting = False
+    record, waiting = (yield from nested.expect_children(me, record, snapshot, now)), False
     if writable:
         record, waiting = yield from nested.record_children(record, snapshot)
     kept = secrets.Preserved(record)

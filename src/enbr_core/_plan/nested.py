@@ -4,9 +4,10 @@ from attrs import evolve
 
 from enbr_core import _annotations as ann
 from enbr_core._errors import CorruptRecordError, NewerFormatError
+from enbr_core._history import remember
 from enbr_core._identity import Identity, Key, try_key
 from enbr_core._plan.data import Edit, Get, Steps
-from enbr_core._record import Entry, Record
+from enbr_core._record import Cause, Entry, PastName, Record
 from enbr_core._settings import Settings
 from enbr_core._snapshot import Resource, Snapshot
 
@@ -34,6 +35,33 @@ def record_children(record: Record, snapshot: Snapshot) -> Steps[tuple[Record, b
         else:
             entries[key] = evolve(entry, child_key=observed.child_key)
     return evolve(record, entries=entries), waiting
+
+
+def expect_children(me: Identity, record: Record, snapshot: Snapshot, now: str) -> Steps[Record]:
+    """Keep track of children that the composition is about to give a new name.
+
+    Such a child may write a record, and the cluster be lost, before its parent has seen it. So the
+    name is noted beforehand, and the next rebuild looks whether a record came of it.
+    """
+    entries, history = dict(record.entries), record.history
+    for key, desired in sorted(snapshot.desired.items()):
+        entry = entries.get(key)
+        if entry is None or snapshot.live(key) is not None or not may_be_xr(desired):
+            continue
+        if desired.name in ("", entry.resource_name):
+            continue
+        last = evolve(
+            me.key, api_version=desired.api_version, kind=desired.kind, name=entry.resource_name
+        )
+        if entry.resource_name and str(last) != entry.child_key and (yield from _exists(str(last))):
+            entry = evolve(entry, child_key=str(last))
+        if entry.child_key:
+            entries[key] = evolve(entry, resource_name=desired.name)
+            past = PastName(
+                resource=key, resource_name=entry.resource_name, cause=Cause.REPLACED, at=now
+            )
+            history = remember(history, past)
+    return evolve(record, entries=entries, history=history)
 
 
 def _key_handed_down(observed: Resource) -> str:
