@@ -10,7 +10,7 @@ from enbr_core._ref import Ref
 from enbr_core._settings import Settings
 from enbr_core._sim.api import copied
 from enbr_core._sim.pipeline import Request, Response
-from enbr_core._sim.provider import external_name
+from enbr_core._sim.provider import external_name, is_managed
 
 Records = Mapping[tuple[str, str], Stored]
 
@@ -109,7 +109,10 @@ def _names(records: Records) -> Iterator[tuple[str, str]]:
 
 
 def _may_leave(key: str, name: str, request: Request, desired: Mapping[str, Manifest]) -> bool:
-    """Whether the resource now shows another name, or has stopped orphaning."""
+    """Whether the resource now has another name, or has stopped orphaning."""
+    wanted = desired.get(key, {})
+    if text_at(wanted, "metadata", "name") not in ("", name) and not is_managed(wanted):
+        return True
     return any(
         name not in (external_name(item), item["metadata"]["name"])
         or says_deletes(desired.get(its_key, item))
