@@ -14,7 +14,7 @@ from enbr_core._sim.api import copied
 from enbr_core._sim.pipeline import Response
 from tests.scenarios.scene import reasons
 from tests.support.function import GrpcStep, Server
-from tests.support.manifests import EXTERNAL_NAME, annotations_of, ours, xr
+from tests.support.manifests import EXTERNAL_NAME, ORPHAN, annotations_of, fixed, managed, ours, xr
 from tests.support.processes import free_port, listening, serving
 from tests.support.stores import go_item
 
@@ -80,6 +80,8 @@ def test_switching_either_way_loses_no_name(scene, go, restored):
     enbr.given = {"apiVersion": "template.fn.crossplane.io/v1beta1", "kind": "Input"}
     settings = {"cluster_id": "prod", "dynamodb_table": table_of(scene)}
     cluster.step = go
+    # The Go function crashes on a resource whose metadata is empty.
+    scene.compose(fixed(**{k: managed(k, ORPHAN, labels={"a": "b"}) for k in ("VPC", "Subnet")}))
     scene.apply(xr("XNetwork", "net", enable_external_store="true", **settings))
     if restored:
         scene.recover()

@@ -15,7 +15,7 @@ import requests
 from attrs import frozen
 
 from tests.support.environment import AWS_KEYS, REGION
-from tests.support.install import path_with_node, tool
+from tests.support.install import ROOT, path_with_node, tool
 from tests.support.processes import free_port, listening, serving
 
 AZURE_ACCOUNT = "enbrtest"
@@ -138,8 +138,14 @@ def run_dynalite() -> Iterator[AwsEmulator]:
 def run_moto() -> Iterator[AwsEmulator]:
     """Run moto: S3, KMS, the Tagging API and more. Its conditional writes are not atomic."""
     port = free_port()
-    command = [sys.executable, "-m", "moto.server", "--host=127.0.0.1", f"--port={port}"]
-    with serving(command, lambda: listening(port)):
+    command = [
+        sys.executable,
+        "-m",
+        "tests.support.moto_server",
+        "--host=127.0.0.1",
+        f"--port={port}",
+    ]
+    with serving(command, lambda: listening(port), os.environ | {"PYTHONPATH": str(ROOT)}):
         yield AwsEmulator(f"http://127.0.0.1:{port}")
 
 
