@@ -176,7 +176,7 @@ def test_values_open_after_a_move(begin, cli, how):
     before = values(cluster)
     annotations = {"restore_from": KEY} if how == "restore-from" else {}
     if how == "migrate":
-        cli("migrate", KEY, "--namespace", "shop=store", "--yes")
+        cli("migrate", KEY, "--map-namespace", "shop=store", "--yes")
     cluster.git.clear()
     cluster.apply(xr("UserAccessKey", "deployer", "store", **annotations))
 

@@ -177,7 +177,7 @@ def test_what_the_provider_does_not_tag_is_not_tagged_and_not_called_safe(server
 
 
 class _Pages(BaseHTTPRequestHandler):
-    """Pages as AWS sends them and moto does not: an empty one in the middle, and a last token ""."""
+    """Pages as AWS sends them and moto does not: an empty one, and a last token of ""."""
 
     def do_POST(self):
         asked = json.loads(self.rfile.read(int(self.headers["Content-Length"])))

@@ -9,15 +9,17 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from email.utils import formatdate
+from pathlib import Path
 from typing import Any
 
 import requests
 from attrs import frozen
 
 from tests.support.environment import AWS_KEYS, REGION
-from tests.support.install import ROOT, path_with_node, tool
+from tests.support.install import path_with_node, tool
 from tests.support.processes import free_port, listening, serving
 
+ROOT = Path(__file__).resolve().parents[2]
 AZURE_ACCOUNT = "enbrtest"
 AZURE_KEY = base64.b64encode(b"a key for the emulator only").decode()
 
