@@ -1,0 +1,185 @@
+"""`enbr krm`, in a pipe and under real kustomize."""
+
+import asyncio
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import yaml
+from hypothesis import given
+from hypothesis import strategies as st
+
+from enbr_adapters._stores.sqlite import SqliteStore
+from enbr_core._record import Entry, Record
+from enbr_core._sim.cluster import Cluster
+from enbr_core._sim.pipeline import Response
+from tests.records.support import enbr
+from tests.support.install import tool
+from tests.support.manifests import EXTERNAL_NAME, annotations_of, fixed, managed, xr
+from tests.support.stores import ROOT
+from tests.survey.support import as_list, objects_of
+
+EXAMPLES = ROOT / "examples/krm"
+INPUT = {"apiVersion": "externalname.fn.crossplane.io/v1beta1", "kind": "Input"}
+ACCOUNT = "none/none/organizations.aws.upbound.io/v1beta1/Account/payments"
+LIST = """\
+apiVersion: config.kubernetes.io/v1
+kind: ResourceList
+items:
+  # The account that pays.
+  - kind: Account   # kind first, on purpose
+    apiVersion: organizations.aws.upbound.io/v1beta1
+    metadata:
+      name: payments
+      annotations:
+        internal.config.kubernetes.io/index: '0'
+    spec:
+      forProvider: {name: payments, enabled: on, id: 0123}
+functionConfig: %s
+"""
+
+
+@pytest.fixture
+def back_up(table):
+    """A function that runs `enbr backup` on a cluster with the example's account and claim."""
+
+    def back_up(account_id, url=table.url):
+        cluster = Cluster({"XDatabase": fixed(db=managed("VPC"))}, lambda _, d: Response(dict(d)))
+        account, claim = yaml.safe_load_all((EXAMPLES / "kustomize/manifests.yaml").read_text())
+        account["metadata"]["annotations"] = {EXTERNAL_NAME: account_id}
+        cluster.cloud.create(account, account_id)
+        cluster.apply(account, claim)
+        cluster.settle()
+        flags = ("--store", url, "--cluster-id", "prod", "--backup-scope", "all", "--yes")
+        done = enbr("backup", "-", *flags, stdin=as_list(objects_of(cluster)))
+        assert done.exit_code == 0, done.output
+        return cluster.objects()["shop/orders"]["metadata"]["name"]
+
+    return back_up
+
+
+def resource_list(**config):
+    return LIST % yaml.safe_dump(INPUT | config, default_flow_style=True, width=9999).strip()
+
+
+def kustomize(folder):
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    command = [tool("kustomize"), "build", "--enable-alpha-plugins", "--enable-exec", folder]
+    return subprocess.run(command, env=os.environ | {"PATH": path}, capture_output=True, text=True)
+
+
+@pytest.fixture
+def overlay(tmp_path, table):
+    folder = shutil.copytree(EXAMPLES / "kustomize", tmp_path / "overlay")
+    config = folder / "enbr.yaml"
+    config.write_text(config.read_text().replace("external-name-backup", table.name))
+    return folder
+
+
+@pytest.mark.parametrize("name", ["012345670123", "no", "1e3", "2030-01-01"])
+def test_kustomize_gets_the_names_back_as_strings(back_up, overlay, name):
+    xr_name = back_up(name)
+
+    done = kustomize(overlay)
+
+    assert done.returncode == 0, done.stderr
+    found = {item["kind"]: item for item in yaml.safe_load_all(done.stdout)}
+    assert annotations_of(found["Account"]) == {EXTERNAL_NAME: name}
+    assert found["Database"]["spec"]["resourceRef"] == {
+        "apiVersion": "example.org/v1",
+        "kind": "XDatabase",
+        "name": xr_name,
+    }
+    assert annotations_of(found["Database"]) == {"fn.crossplane.io/enable-external-store": "true"}
+
+
+def test_kustomize_fails_and_says_why_if_a_name_is_missing(overlay):
+    done = kustomize(overlay)
+
+    assert (done.returncode != 0, done.stdout) == (True, "")
+    assert "restoreOnly is on" in done.stderr
+
+
+def test_all_but_the_edit_stays_as_it_was_written(back_up, table):
+    back_up("012345670123")
+    before = resource_list(store=table.url, clusterId="prod")
+
+    done = enbr("krm", stdin=before)
+
+    added = '        crossplane.io/external-name: "012345670123"\n'
+    assert added in done.stdout
+    assert done.stdout.replace(added, "").startswith(before.partition("functionConfig")[0])
+    assert [r["severity"] for r in yaml.safe_load(done.stdout)["results"]] == ["info"]
+
+
+@pytest.mark.parametrize(
+    ("config", "words"),
+    [
+        ({"store": "dynamodb://missing-table"}, "does not exist"),
+        ({"stores": "x"}, "no field 'stores'"),
+        ({}, "nothing to do"),
+    ],
+)
+def test_a_problem_goes_to_results_and_stderr_and_changes_nothing(table, config, words):
+    before = resource_list(**config)
+
+    done = enbr("krm", stdin=before)
+
+    after = yaml.safe_load(done.stdout)
+    assert (done.exit_code, after["items"]) == (1, yaml.safe_load(before)["items"])
+    assert [(r["severity"], words in r["message"]) for r in after["results"]] == [("error", True)]
+    assert words in done.stderr
+
+
+@given(st.text(st.characters(codec="utf-8"), min_size=1, max_size=12), st.booleans())
+def test_any_name_survives_in_block_and_flow_style(tmp_path_factory, name, flow):
+    path = tmp_path_factory.mktemp("store") / "enbr.db"
+    record = Record(entries={"self": Entry(external_name=name, kind="Account")})
+    asyncio.run(SqliteStore(str(path), create=True).put("prod", ACCOUNT, record, None))
+    body = yaml.safe_load(resource_list(store=f"sqlite://{path}", clusterId="prod"))
+
+    done = enbr("krm", stdin=yaml.safe_dump(body, default_flow_style=flow))
+
+    annotations_of(body["items"][0])[EXTERNAL_NAME] = name
+    assert yaml.safe_load(done.stdout)["items"] == body["items"]
+
+
+def test_a_claim_with_its_reference_gets_its_old_xr_name(back_up, table, tmp_path):
+    xr_name = back_up("1")
+    config = tmp_path / "input.yaml"
+    config.write_text(yaml.safe_dump(INPUT | {"store": table.url, "clusterId": "prod"}))
+    claim = yaml.safe_dump(xr("Database", "orders", "shop"))
+    cluster = Cluster({"XDatabase": fixed()}, lambda _, desired: Response({}))
+
+    cluster.apply(yaml.safe_load(enbr("krm", "--config", config, stdin=claim).stdout))
+    cluster.settle()
+
+    assert cluster.objects()["shop/orders"]["metadata"]["name"] == xr_name
+
+
+def test_the_cronjobs_steps_run_in_order_over_one_volume(back_up, tmp_path, kube, use_env):
+    use_env({"KUBECONFIG": kube.kubeconfig})
+    namespace = kube.create_namespace()
+    back_up("012345670123", f"configmap://{namespace}")
+    steps = shutil.copytree(EXAMPLES / "cronjob/steps", tmp_path / "steps")
+    restore = steps / "restore.yaml"
+    restore.write_text(restore.read_text().replace("crossplane-system", namespace))
+    (tmp_path / "source").mkdir()
+    (tmp_path / "data").mkdir()
+    shutil.copy(EXAMPLES / "kustomize/manifests.yaml", tmp_path / "source")
+    (tmp_path / "source/kustomization.yaml").write_text("resources: [manifests.yaml]")
+    job = yaml.safe_load((EXAMPLES / "cronjob/cronjob.yaml").read_text())["spec"]["jobTemplate"]
+    programs = {"kubectl": tool("kubectl"), "enbr": Path(sys.executable).with_name("enbr")}
+
+    for container in job["spec"]["template"]["spec"]["initContainers"]:
+        program, *words = container["command"]
+        here = [w.replace("=/", "=./") if "=" in w else w.removeprefix("/") for w in words]
+        subprocess.run([programs[program], *here], cwd=tmp_path, check=True)
+
+    found = {i["kind"]: i for i in yaml.safe_load_all((tmp_path / "data/4.yaml").read_text())}
+    assert annotations_of(found["Account"]) == {EXTERNAL_NAME: "012345670123"}
+    assert found["Database"]["metadata"]["labels"] == {"app": "shop", "release": "stable"}
+    assert "resourceRef" in found["Database"]["spec"]

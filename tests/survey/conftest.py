@@ -1,0 +1,59 @@
+import asyncio
+
+import pytest
+
+from enbr_adapters._stores.pool import Stores
+from enbr_core._sim.cluster import Cluster
+from tests.crossplane import manifests
+from tests.records.support import Site
+from tests.scenarios.scene import COMPOSITIONS, Scene
+from tests.support import kinds
+from tests.support.function import GrpcStep, run_function
+from tests.support.kube import run_kube
+from tests.support.kube_api import KubeApi, install_kinds
+
+
+@pytest.fixture(scope="session")
+def control_plane():
+    """An API server with XRDs and room for Compositions. Nothing reconciles them."""
+    with run_kube() as kube:
+        install_kinds(kube)
+        group = "apiextensions.crossplane.io"
+        own = ("CompositeResourceDefinition", "Composition", "CompositionRevision")
+        kube.create_crd(*(kinds.crd_of(kinds.Kind(group, k), versions=("v1", "v2")) for k in own))
+        for kind in (*kinds.LEGACY_XRS, *kinds.MODERN_XRS):
+            definition = manifests.definition(kind, "v1")
+            kube.apply(manifests.path_of(definition), definition)
+        yield kube
+
+
+@pytest.fixture(scope="session")
+def function(dynalite):
+    with run_function(env=dynalite.env) as server:
+        yield server
+
+
+@pytest.fixture
+def scene(control_plane, function, table, use_env):
+    """A live cluster that the CLI reaches through KUBECONFIG."""
+    use_env({"KUBECONFIG": control_plane.kubeconfig})
+    step = GrpcStep(function, {"enabled": True, "store": table.url, "clusterId": "prod"})
+    cluster, stores = Cluster(COMPOSITIONS, step, api=KubeApi(control_plane)), Stores()
+    with asyncio.Runner() as runner:
+        yield Scene(cluster, Site(table.url, "prod", stores, runner))
+        runner.run(stores.close())
+    cluster.lose()
+    control_plane.request("DELETE", "/apis/apiextensions.crossplane.io/v1/compositions")
+
+
+@pytest.fixture
+def publish(scene, control_plane):
+    """A function that applies Compositions with the scene's input, each edited by `change`."""
+
+    def publish(change=lambda pipeline: pipeline):
+        for kind in (*kinds.LEGACY_XRS, *kinds.MODERN_XRS):
+            composition = manifests.composition(kind, "v1", scene.given)
+            composition["spec"]["pipeline"] = change(composition["spec"]["pipeline"])
+            control_plane.apply(manifests.path_of(composition), composition)
+
+    return publish

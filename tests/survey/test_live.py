@@ -1,0 +1,174 @@
+"""`status`, `drill`, `backup` and `release` on a real API server and DynamoDB."""
+
+import pytest
+
+from enbr_core._sim.pipeline import Response
+from tests.records.support import enbr
+from tests.scenarios.scene import nested
+from tests.support.manifests import DELETE, ORPHAN, fixed, managed, xr
+from tests.support.processes import wait_until
+from tests.support.proxy import run_proxy
+from tests.survey.support import all_reasons, as_list, nodes, objects_of, report, verdicts
+
+CLAIM = xr("Network", "db", "prod")
+
+
+def states(found):
+    return {path: said[0] for path, said in verdicts(found).items()}
+
+
+def test_a_protected_cluster_is_safe_by_its_own_settings(scene, publish):
+    publish()
+    scene.compose(nested)
+    scene.apply(CLAIM, xr("Net", "web", "dev"))
+    before = scene.store.items()
+
+    status = report("status", code=0)
+    drill = report("drill", "--store", scene.store.url, code=0)
+
+    assert (status["store"], status["counts"]["protected"]) == (scene.store.url, 6)
+    assert drill["counts"]["adopted"] == 6
+    assert scene.store.items() == before
+    assert "Safe: 6 protected." in enbr("status").stdout
+
+
+def test_status_tells_each_state_apart(scene, publish):
+    publish()
+    policies = {"good": ORPHAN, "old": ORPHAN, "blank": ORPHAN, "deletes": DELETE}
+    scene.compose(fixed(**{key: managed("VPC", said) for key, said in policies.items()}))
+    scene.apply(CLAIM)
+    scene.provider_writes("prod/db/old", "vpc-newer", ready=True)
+    scene.provider_writes("prod/db/blank", "", ready=True)
+
+    assert states(report("status", code=3)) == {
+        "XNetwork/good": "protected",
+        "XNetwork/old": "stale",
+        "XNetwork/blank": "no external name",
+        "XNetwork/deletes": "out of scope",
+    }
+    drilled = verdicts(scene.store.json("drill", code=3))
+    assert drilled["XNetwork/old"] == ("would be duplicated", "StaleName")
+    assert "vpc-newer" in enbr("status").stdout
+
+
+@pytest.mark.parametrize(
+    ("change", "reason"), [(lambda p: p[:1], "StepMissing"), (lambda p: p[::-1], "StepTooEarly")]
+)
+def test_a_backup_is_no_use_to_a_pipeline_that_cannot_restore(scene, publish, change, reason):
+    scene.apply(CLAIM)
+    publish(change)
+
+    status, drill = scene.store.json("status", code=3), scene.store.json("drill", code=3)
+
+    assert set(states(status).values()) == {"backed up, cannot restore"}
+    assert set(verdicts(drill).values()) == {("would be duplicated", reason)}
+    assert reason in all_reasons(status)
+
+
+def test_a_record_with_no_xr_is_listed_and_a_mortal_store_is_unsafe(scene, publish, control_plane):
+    scene.given["store"] = f"configmap://{control_plane.create_namespace()}"
+    publish()
+    gone = xr("XNetwork", "gone")
+    scene.apply(CLAIM, gone)
+    scene.cluster.delete(gone)
+
+    found = report("status", code=3)
+
+    key = "none/none/example.org/v1/XNetwork/gone"
+    assert found["recordsWithNoXR"] == [{"clusterId": "prod", "key": key}]
+    assert all_reasons(found) == {"StoreDiesWithCluster"}
+
+
+def test_missing_permissions_are_named_and_are_not_safe(scene, publish, control_plane):
+    publish()
+    scene.apply(CLAIM)
+    rules = [
+        {"apiGroups": ["apiextensions.crossplane.io", "example.org"], "resources": ["*"]},
+        {"apiGroups": ["ec2.aws.upbound.io"], "resources": ["vpcs"]},
+    ]
+    role = {"kind": "ClusterRole", "rules": [rule | {"verbs": ["list"]} for rule in rules]}
+    binding = {
+        "kind": "ClusterRoleBinding",
+        "roleRef": {"kind": "ClusterRole", "name": "narrow"},
+        "subjects": [{"kind": "ServiceAccount", "name": "narrow", "namespace": "default"}],
+    }
+    rbac = "rbac.authorization.k8s.io/v1"
+    for item in (role, binding):
+        path = f"/apis/{rbac}/{item['kind'].lower()}s/narrow"
+        control_plane.apply(path, item | {"apiVersion": rbac})
+    flags = ("--kubeconfig", control_plane.kubeconfig_for("default", "narrow"))
+    wait_until(lambda: enbr("status", *flags).exit_code != 1, "RBAC")
+
+    found = report("status", *flags, code=3)
+
+    assert any("list subnets.ec2.aws.upbound.io" in r["message"] for r in found["remarks"])
+    assert sorted(states(found).values()) == ["protected", "unknown"]
+
+
+def test_backup_saves_a_cluster_that_never_ran_the_function(scene, publish):
+    scene.given["enabled"] = False
+    publish()
+    scene.compose(nested)
+    scene.apply(CLAIM)
+    assert set(states(scene.store.json("status", code=3)).values()) == {"not enabled"}
+
+    scene.store.enbr("backup", "--dry-run")
+    refused = enbr("backup", "--store", scene.store.url, "--cluster-id", "prod")
+    assert (refused.exit_code != 0, scene.store.records()) == (True, {})
+    scene.store.enbr("backup", "--yes")
+
+    written = scene.store.items()
+    scene.store.enbr("backup", "--yes")
+    assert scene.store.items() == written
+    scene.given["enabled"] = True
+    scene.recover()
+
+
+def test_backup_takes_a_dump_and_standalone_resources_and_removes_nothing(scene):
+    scene.compose(fixed(vpc=managed("VPC", ORPHAN), subnet=managed("Subnet", ORPHAN)))
+    scene.apply(CLAIM, managed("VPC", ORPHAN, name="alone"))
+    before = scene.stored("prod/db")
+    items = [item for item in objects_of(scene.cluster) if item["kind"] != "Subnet"]
+    for item in items:
+        item["spec"] |= DELETE if "forProvider" in item["spec"] else {}
+
+    scene.store.enbr("backup", "-", "--backup-scope=all", "--yes", stdin=as_list(items), code=3)
+    scene.store.enbr("backup", "-", "--yes", stdin=as_list(items), code=3)
+
+    assert scene.stored("prod/db") == before
+    assert scene.stored("alone") == {"self": scene.cluster.external_names()["alone"]}
+    assert nodes(scene.store.json("drill", code=0))["VPC"]["state"] == "adopted"
+
+
+@pytest.mark.parametrize(("release", "created"), [(True, 2), (False, 4)])
+def test_only_after_release_can_the_function_be_removed(scene, release, created):
+    scene.apply(CLAIM)
+    scene.recover()
+    versions = scene.cluster.versions()
+    assert "co-own" in enbr("release", "--dry-run").output
+    assert scene.cluster.versions() == versions
+
+    if release:
+        assert enbr("release", "--yes").exit_code == 0
+        assert "co-own" not in enbr("release", "--dry-run").output
+    scene.cluster.step = lambda request, desired: Response(dict(desired))
+    scene.cluster.settle()
+
+    assert len(scene.created) == created
+
+
+def test_the_number_of_requests_does_not_grow_with_the_resources(scene, control_plane, tmp_path):
+    def requests_for_status():
+        front.calls.clear()
+        scene.store.enbr("status", "--kubeconfig", config)
+        return front.calls["GET"]
+
+    with run_proxy(control_plane.url, ca_file=control_plane.ca_file) as front:
+        config = tmp_path / "kubeconfig"
+        text = control_plane.kubeconfig.read_text()
+        config.write_text(text.replace(control_plane.url, front.endpoint))
+        scene.apply(CLAIM)
+        few = requests_for_status()
+        scene.apply(*(xr("Network", f"db{number}", "prod") for number in range(5)))
+
+        assert requests_for_status() == few > 0
