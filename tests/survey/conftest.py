@@ -28,8 +28,8 @@ def control_plane():
 
 
 @pytest.fixture(scope="session")
-def function(dynalite):
-    with run_function(env=dynalite.env) as server:
+def function(dynalite, control_plane):
+    with run_function(env=dynalite.env | {"KUBECONFIG": control_plane.kubeconfig}) as server:
         yield server
 
 

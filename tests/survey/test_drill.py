@@ -172,6 +172,7 @@ def rendered(top, **resources) -> str:
     for key, item in resources.items():
         metadata = item["metadata"]
         metadata["ownerReferences"] = [owner | {"uid": "", "controller": True}]
+        metadata |= {k: v for k, v in top["metadata"].items() if k == "namespace"}
         metadata["generateName"] = owner["name"] + "-"
         metadata.setdefault("annotations", {})["crossplane.io/composition-resource-name"] = key
     return yaml.safe_dump_all([{k: v for k, v in top.items() if k != "spec"}, *resources.values()])

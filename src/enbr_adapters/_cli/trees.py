@@ -4,6 +4,7 @@ import json
 import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from textwrap import TextWrapper
 
 import click
 
@@ -13,6 +14,7 @@ from enbr_core._survey.report import Node, Remark
 
 _BRANCHES = ("├─ ", "└─ ", "│  ")
 _PLAIN_BRANCHES = ("|- ", "`- ", "|  ")
+_WRAPPER = TextWrapper(100, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False)
 
 
 def say_tree(root: Node, *, only_unsafe: bool = False) -> None:
@@ -54,7 +56,7 @@ def _remark_lines(remark: Remark) -> Iterator[str]:
 
 def say_remarks(remarks: Iterable[Remark]) -> None:
     for remark in remarks:
-        say(one_line(" ".join(_remark_lines(remark))))
+        say(_WRAPPER.fill(one_line(" ".join(_remark_lines(remark)))))
 
 
 def tally(roots: Iterable[Node], states: Iterable[str]) -> dict[str, int]:

@@ -92,7 +92,8 @@ class Drill:
         settings = setup.settings(xr)
         if setup.obstacle and setup.pipeline_seen and not self.scratch:
             return evolve(settings, enabled=False, problems=()), setup.obstacle
-        if setup.obstacle and self.scratch:  # Whoever turns enbr on is told to set a cluster id.
+        # Whoever turns enbr on is told to set a cluster id, and an unread pipeline may have one.
+        if self.scratch and (setup.obstacle or not setup.pipeline_seen):
             settings = evolve(settings, cluster_id_defaulted=False)
         return settings, remarks.PURGING if settings.purging else None
 
