@@ -25,7 +25,7 @@ from tests.crossplane import functions, manifests
 from tests.support import kinds
 from tests.support.certs import make_certs
 from tests.support.function import read_response
-from tests.support.kube import Kube, KubeError, run_kube
+from tests.support.kube import Kube, run_kube
 from tests.support.kube_api import KubeApi
 from tests.support.processes import free_port, serving, wait_until
 
@@ -41,6 +41,21 @@ def is_v2() -> bool:
     return not re.match(r"v?1\.", said.stdout)
 
 
+class _Retrying(KubeApi):
+    def update(self, manifest, manager: str) -> None:
+        """After a conflict, a provider reads again and lays its annotations on top."""
+        try:
+            super().update(manifest, manager)
+        except ConflictError:
+            if fresh := self.get(Ref.of(manifest)):
+                fresh["metadata"]["annotations"] |= {
+                    name: value
+                    for name, value in manifest["metadata"]["annotations"].items()
+                    if name.startswith("crossplane.io/external-")
+                }
+                self.update(fresh | {"status": manifest.get("status", {})}, manager)
+
+
 class RealCluster(Cluster):
     """Crossplane reconciles when it likes. The provider moves only within `settle`.
 
@@ -51,7 +66,7 @@ class RealCluster(Cluster):
     def __init__(self, compositions, step, kube: Kube, folder: Path, stack: ExitStack) -> None:
         self.xrs = (*kinds.LEGACY_XRS, *(kinds.MODERN_XRS if is_v2() else ()))
         super().__init__(
-            compositions, step, api=KubeApi(kube, (kinds.CLAIM, *self.xrs, *kinds.MANAGED))
+            compositions, step, api=_Retrying(kube, (kinds.CLAIM, *self.xrs, *kinds.MANAGED))
         )
         self.kube, self.folder, self.certs = kube, folder, make_certs(folder / "certs")
         #: Each request to enbr, with its response.
@@ -85,10 +100,7 @@ class RealCluster(Cluster):
         for _ in range(60):
             self._reconcile_all()
             for item in filter(is_managed, self.api.everything()):
-                try:
-                    self.provider.step(Ref.of(item))
-                except (ConflictError, KubeError):
-                    calm = -1
+                self.provider.step(Ref.of(item))
             before, state = state, self._state()
             calm = calm + 1 if state == before else 0
             if calm == 2:

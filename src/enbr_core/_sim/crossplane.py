@@ -113,8 +113,8 @@ class Crossplane:
         rendered = [_render(xr, key, item, observed.get(key)) for key, item in desired.items()]
         for key in observed.keys() - desired.keys():
             self.delete(Ref.of(observed[key]))
-        _machinery(xr)["resourceRefs"] = [_reference(item) for item in rendered]
         ref = Ref.of(xr)
+        _machinery(xr)["resourceRefs"] = [_reference(item, ref.namespace) for item in rendered]
         manager = f"{COMPOSED_MANAGER}/{_hash(f'{ref.name}{ref.kind}.{ref.group}')}"
         with suppress(ConflictError):  # The reconcile ends, and is tried again.
             for item in rendered:
@@ -124,7 +124,8 @@ class Crossplane:
 
 
 def children(xr: Manifest) -> list[Ref]:
-    return [Ref.of(reference) for reference in list_at(machinery(xr), "resourceRefs")]
+    refs = map(Ref.of, list_at(machinery(xr), "resourceRefs"))
+    return [ref._replace(namespace=ref.namespace or Ref.of(xr).namespace) for ref in refs]
 
 
 def controller_uid(item: Manifest) -> str:
@@ -140,10 +141,11 @@ def _hash(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()
 
 
-def _reference(item: Manifest) -> dict[str, str]:
+def _reference(item: Manifest, home: str = "") -> dict[str, str]:
+    """A namespaced XR refers to what is in its own namespace, `home`, by name alone."""
     ref = Ref.of(item)
     reference = {"apiVersion": item["apiVersion"], "kind": ref.kind, "name": ref.name}
-    return reference | ({"namespace": ref.namespace} if ref.namespace else {})
+    return reference | ({"namespace": ref.namespace} if ref.namespace != home else {})
 
 
 def _render(xr: Manifest, key: str, desired: Manifest, observed: Manifest | None) -> dict[str, Any]:
