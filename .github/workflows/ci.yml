@@ -60,7 +60,7 @@ jobs:
           for arch in amd64 arm64; do
             docker buildx build --platform "linux/$arch" --tag "enbr-runtime:$arch" \
               --output "type=docker,dest=dist/runtime-$arch.tar" .
-            crossplane xpkg build --package-root package --examples-root package/examples \
+            crossplane xpkg build --package-root package --examples-root examples/backup \
               --embed-runtime-image-tarball "dist/runtime-$arch.tar" --package-file "dist/enbr-$arch.xpkg"
           done
       - name: Run each image on a read-only root

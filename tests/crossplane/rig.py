@@ -82,9 +82,19 @@ class RealCluster(Cluster):
         if not is_v2() and any(item["kind"] == "Net" for item in objects):
             pytest.skip("Crossplane 1 has no namespaced XRs")
         if not self._running:
-            self._start(objects[0]["apiVersion"].rpartition("/")[2])
+            self._start(objects[0]["apiVersion"].rpartition("/")[2] if objects else "v1")
         self._install_compositions()
         super().apply(*objects)
+
+    def delete(self, manifest) -> None:
+        """Also collect the garbage and run the provider's finalizer, as nothing else here does."""
+        top = f"{Ref.of(manifest).namespace}/{Ref.of(manifest).name}/".lstrip("/")
+        doomed = [item for path, item in self.objects().items() if f"{path}/".startswith(top)]
+        self.git.pop(Ref.of(manifest))
+        for item in (manifest, *doomed):
+            self.provider.finalize(item)
+            self.api.delete(Ref.of(item))
+            wait_until(lambda item=item: not self.api.get(Ref.of(item)), "a deletion")
 
     def lose(self) -> None:
         self._process.close()

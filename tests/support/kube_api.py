@@ -12,7 +12,10 @@ XRS = (kinds.CLAIM, *kinds.LEGACY_XRS, *kinds.MODERN_XRS)
 
 def install_kinds(kube: Kube) -> None:
     """Create the CRDs that Crossplane and a provider would."""
-    xrs = [kinds.crd_of(kind, versions=kinds.XR_VERSIONS) for kind in XRS]
+    xrs = [
+        kinds.crd_of(kind, versions=kinds.XR_VERSIONS, categories=[category])
+        for kind, category in (dict.fromkeys(XRS, "composite") | {kinds.CLAIM: "claim"}).items()
+    ]
     kube.create_crd(*xrs, *map(kinds.managed_crd, kinds.MANAGED))
 
 

@@ -79,6 +79,8 @@ def parse_name_selector(text: str) -> re.Pattern[str]:
             "The pattern is too intricate. Use up to 1,024 characters and three of '*', '+' and "
             "'{}', none of them after a group."
         )
+    if re.search(r"\[\[|\[[^\]]*(--|&&|~~|\|\|)", text):
+        raise InputError("The pattern has nested or combined sets, such as [[:alpha:]]. Use [a-z].")
     if choices > 8 and re.search(r"\).*[(?]|\?.*\?", text, re.DOTALL):
         raise InputError("The pattern is too intricate. Use one group, or up to eight '?' and '|'.")
     if _PLAIN_NAME.fullmatch(text) or _WILDCARDS.fullmatch(text):

@@ -1,0 +1,96 @@
+"""What users may rely on. A line may be added to the fixture, and never changed or removed."""
+
+import importlib
+import inspect
+import re
+
+import attrs
+import click
+import pytest
+
+from enbr_adapters._cli.main import main as cli
+from enbr_core import _annotations as ann
+from enbr_core._findings import Reason
+from enbr_core._input import FIELDS
+from enbr_core._settings import _ALSO_SPELT, _FLEET, ENVIRONMENT
+from enbr_function._main import main as function
+from enbr_function._metrics import Metrics
+from tests.support.stores import ROOT
+
+PAGES = [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
+MANUAL = "\n".join(page.read_text() for page in PAGES)
+
+
+def signature(name, thing):
+    parameters = inspect.signature(thing).parameters.values()
+    shown = (
+        f"{'*' * (p.kind is p.KEYWORD_ONLY)}{p.name}{'?' * (p.default is not p.empty)}"
+        for p in parameters
+    )
+    return f"python {name}({', '.join(shown)})"
+
+
+def python_names():
+    for package in ("enbr_core", "enbr_core.testing", "enbr_adapters", "enbr_function"):
+        module = importlib.import_module(package)
+        for name in getattr(module, "__all__", ()):
+            thing, path = getattr(module, name), f"{package}.{name}"
+            if attrs.has(thing):
+                yield from (f"python {path}.{field.name}" for field in attrs.fields(thing))
+            elif inspect.isfunction(thing):
+                yield signature(path, thing)
+            else:
+                yield f"python {path}"
+                for member, value in vars(thing).items():
+                    if inspect.isfunction(value) and not member.startswith(("_", "test_")):
+                        yield signature(f"{path}.{member}", value)
+
+
+def flags(name, command):
+    yield f"command {name}"
+    for option in (p for p in command.params if isinstance(p, click.Option)):
+        yield from (f"command {name} {flag}" for flag in option.opts)
+    for below, sub in getattr(command, "commands", {}).items():
+        yield from flags(f"{name} {below}", sub)
+
+
+def named_things():
+    annotations = [v for v in vars(ann).values() if isinstance(v, str) and v.startswith(ann.PREFIX)]
+    on_xrs = [*_FLEET, *_ALSO_SPELT.values()]
+    return {
+        "annotation": {*(name.removeprefix(ann.PREFIX) for name in annotations), *on_xrs} - {""},
+        "input": FIELDS,
+        "variable": ENVIRONMENT,
+        "reason": [reason.value for reason in Reason],
+        "metric": [m.name for m in Metrics().registry.collect() if m.name.startswith("enbr_")],
+    }
+
+
+def promises():
+    named = (f"{kind} {name}" for kind, names in named_things().items() for name in names)
+    return sorted({*python_names(), *flags("enbr", cli), *flags("enbr-function", function), *named})
+
+
+def test_the_public_surface_is_the_one_promised():
+    assert promises() == (ROOT / "tests/fixtures/promises.txt").read_text().splitlines()
+
+
+def test_the_manual_names_every_setting_reason_and_metric():
+    survey = "".join(path.read_text() for path in (ROOT / "src").rglob("_survey/*.py"))
+    remarks = re.findall(r'(?:Remark|_fine)\(\s*"(\w+)"', survey)
+    names = [name for found in named_things().values() for name in found] + remarks
+
+    assert [name for name in names if f"`{name}" not in MANUAL and f"/{name}" not in MANUAL] == []
+
+
+def anchors(page):
+    titles = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles}
+
+
+@pytest.mark.parametrize("page", sorted(PAGES), ids=lambda page: page.name)
+def test_no_link_is_dead(page):
+    for target, anchor in re.findall(r"\]\(([^)#:]*)(?:#([^)]*))?\)", page.read_text()):
+        path = page.parent / target if target else page
+        assert path.exists(), target
+        assert not anchor or anchor in anchors(path), f"{target}#{anchor}"
