@@ -1,5 +1,7 @@
 """The Input schema in the package says what the parser does."""
 
+import re
+
 import jsonschema
 import pytest
 import yaml
@@ -74,7 +76,7 @@ def problems_with(path, value) -> str:
 @pytest.mark.parametrize("parent", sorted(dict(places(FULL)).keys() - {("metadata",)}), ids=str)
 def test_the_parser_offers_the_fields_of_the_schema(parent):
     """Its message for an unknown field lists those that it knows."""
-    offered = problems_with((*parent, "unknown"), "x").rpartition(" are ")[2]
+    offered = re.split(" are | Use ", problems_with((*parent, "unknown"), "x"))[-1]
 
     known = {path[-1] for path, _ in fields_of_schema(SCHEMA) if path[:-1] == parent}
     known -= {"apiVersion", "kind", "metadata"}

@@ -1,0 +1,68 @@
+"""Settled reconciles a second, and the CPU for each: python -m benchmarks.settled
+
+Servers take turns in each round, so that a busy machine slows all alike.
+"""
+
+import os
+import shlex
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+from statistics import median
+
+import click
+
+from benchmarks import workload
+from benchmarks.chart import bars
+from benchmarks.harness import ENBR, run_server, run_table
+
+
+def default_servers() -> dict[str, str]:
+    python = shlex.quote(sys.executable)
+    servers = {"enbr": ENBR, "SDK pass-through": f"{python} -m benchmarks.passthrough {{address}}"}
+    if reference := os.environ.get("ENBR_REFERENCE_BIN"):
+        servers["Go function"] = f"{shlex.quote(reference)} --insecure --address={{address}}"
+    return servers
+
+
+@click.command()
+@click.option("--server", "more", multiple=True, metavar="NAME=COMMAND", help="With {address}.")
+@click.option("--resources", default=20, show_default=True)
+@click.option("--xrs", default=200, show_default=True)
+@click.option("--passes", default=5, show_default=True, help="Over all XRs, in each round.")
+@click.option("--rounds", default=5, show_default=True)
+@click.option("--chart", type=Path, help="Write an SVG here.")
+def main(more, resources, xrs, passes, rounds, chart):
+    """Compare function servers on settled XRs."""
+    commands = default_servers() | dict(item.split("=", 1) for item in more)
+    with run_table() as table, ExitStack() as stack:
+        servers = {name: stack.enter_context(run_server(c)) for name, c in commands.items()}
+        work = {}
+        for cluster_id, (name, server) in enumerate(servers.items()):
+            for stage in ("created", "settled"):
+                work[name] = [
+                    workload.request(table.name, str(cluster_id), number, stage, resources)
+                    for number in range(xrs)
+                ]
+                server.drive(work[name])
+        calls, runs = servers["enbr"].store_calls(), {name: [] for name in servers}
+        for _ in range(rounds):
+            for name, server in servers.items():
+                # The pass above has checked these replies, and the driver shares the machine.
+                runs[name].append(server.drive(work[name] * passes, lambda reply: None))
+        calls = servers["enbr"].store_calls() - calls
+    print(f"{resources} resources, {len(work['enbr'][0]) / 1024:.0f} KiB a request")
+    rates = {name: median(run.rate for run in found) for name, found in runs.items()}
+    cpus = {name: median(run.cpu_ms for run in found) for name, found in runs.items()}
+    for name, found in runs.items():
+        spread = f"{min(run.rate for run in found):.0f} to {max(run.rate for run in found):.0f}"
+        each = f"{1000 * cpus[name] / resources:.0f} µs a resource"
+        print(f"{name:18} {rates[name]:6.0f}/s ({spread})  CPU {cpus[name]:.2f} ms, {each}")
+    print(f"Store calls of enbr: {calls}")
+    if chart:
+        panels = {"Settled reconciles a second": (rates, ".0f"), "CPU for each, ms": (cpus, ".2f")}
+        chart.write_text(bars(panels))
+
+
+if __name__ == "__main__":
+    main()
