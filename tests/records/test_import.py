@@ -27,6 +27,7 @@ from tests.records.support import (
     pointer,
     record,
 )
+from tests.support.stores import ROOT
 
 IMPORT = ("import", "-", "--yes")
 OTHER = "ops/none/example.org/v1/Db/logs"
@@ -260,3 +261,12 @@ def test_an_import_that_fails_leaves_no_record_without_its_alias(proxy, open_sit
     proxy.drop_reply("PutItem", times=1)
     assert plan(site.json(*IMPORT, stdin=export)) == {ALIAS: "untouched", KEY: "new"}
     assert site.records() == records
+
+
+def test_an_export_of_the_first_format_comes_back_whole(site):
+    text = (ROOT / "tests/fixtures/formats/v1-export.jsonl").read_text()
+
+    site.enbr(*IMPORT, stdin=text)
+
+    again = site.enbr("export").stdout
+    assert sorted(again.splitlines()[1:]) == sorted(text.splitlines()[1:])
