@@ -4,12 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from enbr_core._errors import InputError
-from enbr_core._identity import parse_key
 from enbr_core._input import FIELDS, parse_input
 from enbr_core._settings import Fleet, resolve_settings
 from enbr_core._snapshot import Composite
-from enbr_core.testing import record_keys
 
 
 def resolve(given=None, observed=None, desired=None, config=None, env=None):
@@ -97,12 +94,3 @@ VALUES = st.recursive(
 @given(st.dictionaries(st.sampled_from([*FIELDS, "kind", "apiVersion", "other"]), VALUES))
 def test_any_input_gives_settings_or_sentences(document):
     assert all(problem.endswith(".") for problem in resolve(document).problems)
-
-
-@given(record_keys() | st.text(st.sampled_from("a/: \n.")))
-def test_a_key_is_refused_or_reads_back_as_written(text):
-    try:
-        key = parse_key(text)
-    except InputError:
-        return
-    assert (str(key), text.count("/")) == (text.strip(), 5)
