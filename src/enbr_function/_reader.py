@@ -21,11 +21,12 @@ from enbr_function._wire import Fields, Raw, fields, items, section, text
 
 _OWNED_NAME = manifest.OWNED_NAME[-1].encode()
 _PROTECTED = PROTECTED.encode()
+_READY, _TRUE = wire.encode_text("Ready"), wire.encode_text("True")
 _XR_FIELDS = frozenset(manifest.XR_FIELDS)
 
 
 def open_resource(raw: bytes, key: str) -> Any:
-    """Parse one item of a State as a `wire.Resource`."""
+    """Parse one item of a State as a `wire.Resource`, and see that it is fit to pass on."""
     item = wire.Resource.FromString(raw)
     if len(raw) >= SAFE_BYTES:
         check_depth(item.resource.SerializeToString(), f"Resource {key!r}")
@@ -87,7 +88,7 @@ def read_snapshot(
     """`composite` is the observed XR's `wire.Resource`, and `desired` holds one by key."""
     tags = settings.aws_tags is not None or bool(settings.problems)
     raws = request.observed.resources
-    observed = {key: open_resource(raws[key], key) for key in raws}
+    observed = {key: wire.Resource.FromString(raws[key]) for key in raws}
     wanted = {key: _read_resource(item, tags) for key, item in desired.items()}
     seen = {key: _read_resource(item, tags) for key, item in observed.items()}
     for key in [key for key, item in wanted.items() if item.kind == "Secret" and preserves(item)]:
@@ -103,8 +104,6 @@ def _read_resource(item: Any, tags: bool) -> Resource:
     struct, details = item.resource, item.connection_details
     root = struct.fields
     metadata, status = section(root, "metadata"), section(root, "status")
-    found = fields(metadata.get("annotations"))
-    annotations = {n: value for n in found if n in ann.READ and (value := text(found[n]))}
     body, spec, managed, policies = root.get("spec"), NOTHING, False, None
     if body is not None and body.HasField("struct_value"):
         spec = body.struct_value.fields
@@ -116,7 +115,7 @@ def _read_resource(item: Any, tags: bool) -> Resource:
         _top_text(root, "apiVersion"),
         _top_text(root, "kind"),
         text(metadata.get("name")),
-        annotations,
+        wire.texts(metadata.get("annotations"), ann.READ),
         managed,
         policies,
         _ready(status) if status else None,
@@ -137,8 +136,8 @@ def _policies(deletion: Raw, management: Raw) -> Policies:
 
 def _ready(status: Fields) -> bool:
     for raw in items(status.get("conditions")):
-        if b"Ready" in raw and text((condition := fields(raw)).get("type")) == "Ready":
-            return text(condition.get("status")) == "True"
+        if _READY in raw and (condition := fields(raw)).get("type") == _READY:
+            return condition.get("status") == _TRUE
     return False
 
 
@@ -149,10 +148,7 @@ def _name_owner(managed_fields: Raw) -> NameOwner:
     for raw in items(managed_fields):
         if _OWNED_NAME in raw:
             entry = fields(raw)
-            owned = entry.get("fieldsV1")
-            for step in manifest.OWNED_NAME:
-                owned = fields(owned).get(step)
-            if owned is not None:
+            if wire.holds(entry.get("fieldsV1"), manifest.OWNED_NAME):
                 managers.append(text(entry.get("manager")))
     return NameOwner.among(managers)
 

@@ -95,6 +95,28 @@ def text(raw: Raw) -> str:
     return _parse(raw).string_value  # type: ignore[no-any-return]
 
 
+def texts(raw: Raw, wanted: frozenset[str]) -> dict[str, str]:
+    """The strings that a Struct has under the `wanted` names, leaving out empty ones."""
+    found = {}
+    if raw:
+        values = _parse(raw).struct_value.fields
+        for name in wanted.intersection(values):
+            item = values[name]
+            short = 2 < len(item) < 130 and item[0] == _STRING_TAG and item[1] == len(item) - 2
+            if value := item[2:].decode() if short else text(item):
+                found[name] = value
+    return found
+
+
+def holds(raw: Raw, path: tuple[str, ...]) -> bool:
+    """Whether the Struct in a Value has anything at `path`."""
+    for step in path:
+        if not raw:
+            return False
+        raw = _parse(raw).struct_value.fields.get(step)
+    return raw is not None
+
+
 def encode_text(value: str) -> bytes:
     data = value.encode()
     if len(data) < 128:
