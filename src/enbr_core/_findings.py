@@ -54,6 +54,7 @@ class Reason(StrEnum):
     CREATION_BEGUN = "CreationBegun"
     UNUSED_ENTRY = "UnusedEntry"
     COMPOSITION_NAME_DROPPED = "CompositionNameDropped"
+    NAME_OVERRIDDEN = "NameOverridden"
     TAG_VALUE_INVALID = "TagValueInvalid"
     TAGGED_BY_ANOTHER = "TaggedByAnother"
     OUT_OF_SCOPE = "OutOfScope"

@@ -70,7 +70,7 @@ def condition_of(manifest: Manifest, kind: str) -> Manifest:
 def is_composite(manifest: Manifest) -> bool:
     """Whether Crossplane has handled this object as an XR."""
     spec = map_at(manifest, "spec")
-    others = (*MANAGED_FIELDS, *CLAIM_FIELDS)
+    others = ("forProvider", *CLAIM_FIELDS)  # An XR's own schema may well have a policy.
     return any(name in spec for name in XR_FIELDS) and not any(name in spec for name in others)
 
 
@@ -119,6 +119,7 @@ def read_resource(
     metadata, spec = map_at(manifest, "metadata"), dig(manifest, "spec")
     annotations = map_at(metadata, "annotations")
     ready = condition_of(manifest, "Ready").get("status") == "True"
+    managed = isinstance(spec, Mapping) and any(name in spec for name in MANAGED_FIELDS)
     return Resource(
         api_version=text_at(manifest, "apiVersion"),
         kind=text_at(manifest, "kind"),
@@ -128,7 +129,8 @@ def read_resource(
             for name, value in annotations.items()
             if name in ann.READ and value and isinstance(value, str)
         },
-        managed=isinstance(spec, Mapping) and any(name in spec for name in MANAGED_FIELDS),
+        managed=managed and not is_composite(manifest),
+        provided="forProvider" in map_at(spec),
         policies=read_policies(spec) if isinstance(spec, Mapping) else None,
         ready=ready if map_at(manifest, "status") else None,
         name_owner=NameOwner.among(

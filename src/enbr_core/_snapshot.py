@@ -51,8 +51,10 @@ class Resource:
     name: str = ""
     #: Only those in `_annotations.READ`, and none that is empty.
     annotations: Mapping[str, str] = NOTHING
-    #: Its spec has `forProvider`, `deletionPolicy` or `managementPolicies`.
+    #: Its spec has `forProvider`, `deletionPolicy` or `managementPolicies`, and it is no live XR.
     managed: bool = False
+    #: Its spec has `forProvider`, so it is surely no XR.
+    provided: bool = False
     #: None if it has no spec.
     policies: Policies | None = None
     #: None if it reports no status at all.

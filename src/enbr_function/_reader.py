@@ -104,27 +104,31 @@ def _read_resource(item: Any, tags: bool) -> Resource:
     struct, details = item.resource, item.connection_details
     root = struct.fields
     metadata, status = section(root, "metadata"), section(root, "status")
-    body, spec, managed, policies = root.get("spec"), NOTHING, False, None
+    body, spec, policies, child_key = root.get("spec"), NOTHING, None, ""
+    managed = provided = False
     if body is not None and body.HasField("struct_value"):
         spec = body.struct_value.fields
         deletion, management = spec.get("deletionPolicy"), spec.get("managementPolicies")
-        managed = deletion is not None or management is not None or "forProvider" in spec
+        provided = "forProvider" in spec
+        child_key = "" if provided or _XR_FIELDS.isdisjoint(spec) else _child_key(struct, spec)
+        managed = provided or not (child_key or (deletion is None and management is None))
         policies = _policies(deletion, management)
-    provided = fields(spec.get("forProvider")) if tags else NOTHING
+    inner = fields(spec.get("forProvider")) if tags else NOTHING
     return Resource(
         _top_text(root, "apiVersion"),
         _top_text(root, "kind"),
         text(metadata.get("name")),
         wire.texts(metadata.get("annotations"), ann.READ),
         managed,
+        provided,
         policies,
         _ready(status) if status else None,
         _name_owner(metadata.get("managedFields")),
         text(metadata.get("resourceVersion")),
-        "" if managed or _XR_FIELDS.isdisjoint(spec) else _child_key(struct, spec),
+        child_key,
         tuple(sorted(details)) if details else (),
-        text(provided.get("region")) if tags else "",
-        manifest.read_tags(wire.plain_fields(fields(provided.get("tags")), 1)) if tags else NOTHING,
+        text(inner.get("region")) if tags else "",
+        manifest.read_tags(wire.plain_fields(fields(inner.get("tags")), 1)) if tags else NOTHING,
     )
 
 

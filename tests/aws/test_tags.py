@@ -176,6 +176,41 @@ def test_what_the_provider_does_not_tag_is_not_tagged_and_not_called_safe(server
     assert cluster.objects()["prod/shop"]["status"]["conditions"][-1]["reason"] == "NotTagged"
 
 
+def test_two_clusters_that_chose_no_id_do_not_adopt_each_others_resources(server, cloud):
+    given = {name: value for name, value in TAGS_ONLY.items() if name != "clusterId"}
+    start(server, cloud, VPC, CLAIM, given).settle()
+
+    second = start(server, cloud, VPC, CLAIM, given)
+
+    assert reasons(second.settle(), Severity.FATAL) == {"ClusterIdRequired"}
+    assert second.external_names() == {}
+
+
+def test_a_key_that_holds_the_xrs_name_is_found_under_the_new_one(server, cloud):
+    def keyed_by_name(request):
+        return {request.xr["metadata"]["name"] + "-vpc": managed("VPC")}
+
+    cluster = start(server, cloud, keyed_by_name, CLAIM, TAGS_ONLY)
+    cluster.settle()
+
+    assert (reasons(rebuilt(cluster)), len(cloud.created)) == (set(), 1)
+
+
+@pytest.mark.parametrize(
+    ("policies", "filters"),
+    [(["*"], [{"key": "env", "value": "prod"}]), (["Observe", "Create"], [])],
+)
+def test_what_a_search_would_miss_is_not_called_safe(server, cloud, policies, filters):
+    tagged = {"tags": {"crossplane-kind": "vpc.ec2.aws.upbound.io"}}
+    vpc = managed("VPC", {"forProvider": tagged, "managementPolicies": policies})
+    given = TAGS_ONLY | {"awsTags": {"enabled": True, "tagFilters": filters}}
+    cluster = start(server, cloud, fixed(vpc=vpc), CLAIM, given)
+
+    cluster.settle()
+
+    assert cluster.objects()["prod/shop"]["status"]["conditions"][-1]["reason"] == "NotTagged"
+
+
 class _Pages(BaseHTTPRequestHandler):
     """Pages as AWS sends them and moto does not: an empty one, and a last token of ""."""
 

@@ -48,7 +48,13 @@ OBJECTS = st.fixed_dictionaries(
             managementPolicies=st.lists(TEXTS, max_size=2) | JUNK,
             forProvider=shaped(region=TEXTS, tags=shaped(a=TEXTS)),
         )
-        | shaped(claimRef=shaped(name=TEXTS, namespace=TEXTS), resourceRefs=JUNK, team=TEXTS),
+        | shaped(
+            claimRef=shaped(name=TEXTS, namespace=TEXTS),
+            resourceRefs=JUNK,
+            deletionPolicy=TEXTS,
+            resourceRef=JUNK,
+            team=TEXTS,
+        ),
         "status": shaped(conditions=st.lists(shaped(type=TEXTS, status=TEXTS), max_size=2) | JUNK),
         "data": shaped(a=TEXTS),
         "stringData": shaped(a=TEXTS, b=TEXTS),

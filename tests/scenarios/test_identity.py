@@ -1,6 +1,7 @@
 """Records follow an XR through new names, versions, kinds and resource keys."""
 
 import pytest
+from attrs import evolve
 
 from enbr_core._findings import Severity
 from enbr_core._record import Entry, Record
@@ -223,3 +224,91 @@ def test_a_resource_that_appears_late_is_restored_when_it_does(scene):
 
     scene.recover()
     scene.recover()
+
+
+@everywhere
+def test_keys_that_hold_the_xrs_name_follow_it(scene):
+    def keyed_by_name(request):
+        name = request.xr["metadata"]["name"]
+        return {f"{name}-{key}": item for key, item in nested(request).items()}
+
+    scene.compose(keyed_by_name)
+    scene.apply(CLAIM)
+
+    for _ in range(2):
+        assert reasons(scene.rebuild()) == set()
+
+    assert sorted(scene.cluster.external_names().values()) == sorted(n for _, n in scene.created)
+
+
+def test_an_undeclared_rename_of_a_nested_xr_is_pointed_out(scene):
+    scene.compose(fixed(old=xr("XSubnets")))
+    scene.apply(CLAIM)
+    scene.compose(fixed(new=xr("XSubnets")))
+
+    assert reasons(scene.rebuild()) == {"UnusedEntry"}
+
+
+def test_a_rename_that_is_declared_too_late_says_how_to_finish_it(scene):
+    for key in ("vpc", "main"):
+        scene.compose(fixed(**{key: managed("VPC", ORPHAN)}))
+        scene.apply(CLAIM)
+    declared = managed("VPC", ORPHAN, annotations=ours(previous_resource_name="vpc"))
+    scene.compose(fixed(main=declared))
+
+    assert reasons(scene.cluster.settle()) == {"UnusedEntry"}
+
+    scene.cluster.api.delete(scene.ref("prod/db/main"))
+    scene.store.enbr("purge", scene.key("prod/db"), "--resource", "main", "--yes")
+    scene.cluster.settle()
+    assert scene.cluster.external_names() == {"prod/db/main": "vpc-0001"}
+
+
+@pytest.mark.parametrize(
+    "after",
+    [
+        {"main": managed("VPC", annotations=ours(previous_resource_name="vpc"))},
+        {"vpc": managed("VPC", group="ec2.aws.crossplane.io")},
+    ],
+    ids=["refused rename", "other group"],
+)
+def test_the_default_policies_of_an_object_on_its_way_out_change_no_entry(scene, after):
+    scene.compose(fixed(vpc=managed("VPC")))
+    scene.apply(CLAIM)
+
+    scene.compose(fixed(**after))
+    scene.cluster.settle()
+    scene.rebuild()
+
+    assert list(scene.cluster.external_names().values()) == ["vpc-0001"]
+
+
+@pytest.mark.parametrize("composition", [nested, named_after_parent])
+@pytest.mark.parametrize("restore_only", ["true", "false"])
+def test_a_nested_xr_may_have_a_policy_in_its_spec(scene, composition, restore_only):
+    def with_policy(request):
+        desired = composition(request)
+        desired["subnets"]["spec"] |= ORPHAN
+        return desired
+
+    scene.compose(with_policy)
+    scene.apply(CLAIM)
+    assert scene.condition("prod/db") == ("True", "Protected")
+
+    scene.recover(xr("Network", "db", "prod", restore_only=restore_only))
+
+
+def test_a_parent_may_compose_its_child_in_another_version_than_the_childs_own(scene):
+    step = scene.cluster.step
+
+    def in_own_version(request, desired):
+        if request.xr["kind"] == "XSubnets":
+            request = evolve(request, xr=request.xr | {"apiVersion": "example.org/v2"})
+        return step(request, desired)
+
+    scene.cluster.step = in_own_version
+    scene.compose(named_after_parent)
+    scene.apply(CLAIM)
+
+    for _ in range(2):
+        assert reasons(scene.recover()) == set()

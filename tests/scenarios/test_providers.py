@@ -1,6 +1,7 @@
 """What providers do to external names, and which of their names the store believes."""
 
 from enbr_core._annotations import CREATE_SUCCEEDED
+from enbr_core._findings import Severity
 from tests.scenarios.scene import everywhere, reasons
 from tests.support.manifests import EXTERNAL_NAME, ORPHAN, fixed, managed, xr
 
@@ -90,7 +91,19 @@ def test_a_dead_id_in_the_composition_is_dropped_once_the_provider_replaces_it(s
 
     assert "CompositionNameDropped" in reasons(scene.cluster.settle())
     assert scene.cluster.external_names() == {"net/main": "vpc-0002"}
+    results = scene.rebuild(xr("XNetwork", "net", restore_only="true"))
+    assert reasons(results, Severity.FATAL) == {"NameOverridden"}
     assert len(scene.created) == 2
+
+
+@everywhere
+def test_a_name_in_the_composition_wins_over_the_store_but_not_in_silence(scene):
+    start(scene)
+    other = scene.cluster.cloud.create({"kind": "VPC"})
+    scene.compose(fixed(main=managed("VPC", ORPHAN, annotations={EXTERNAL_NAME: other})))
+
+    assert "NameOverridden" in reasons(scene.rebuild())
+    assert scene.cluster.external_names() == {"net/main": other}
 
 
 @everywhere

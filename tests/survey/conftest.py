@@ -21,6 +21,10 @@ def control_plane():
         group = "apiextensions.crossplane.io"
         own = ("CompositeResourceDefinition", "Composition", "CompositionRevision")
         kube.create_crd(*(kinds.crd_of(kinds.Kind(group, k), versions=("v1", "v2")) for k in own))
+        packages = (
+            kinds.Kind("pkg.crossplane.io", k) for k in ("Function", "DeploymentRuntimeConfig")
+        )
+        kube.create_crd(*(kinds.crd_of(kind, versions=("v1", "v1beta1")) for kind in packages))
         for kind in (*kinds.LEGACY_XRS, *kinds.MODERN_XRS):
             definition = manifests.definition(kind, "v1")
             kube.apply(manifests.path_of(definition), definition)

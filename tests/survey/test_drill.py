@@ -233,5 +233,4 @@ def test_no_damage_to_a_dump_ends_in_a_traceback(damage):
 
     done = enbr("drill", "-", stdin=as_list(items))
 
-    assert done.exit_code in (0, 1, 3)
-    assert ("afe: " in done.stdout) == (done.exit_code != 1)
+    assert {0: "\nSafe: ", 1: "Error: ", 3: "\nNot safe"}[done.exit_code] in done.output

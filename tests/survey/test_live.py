@@ -8,6 +8,7 @@ from tests.scenarios.scene import nested
 from tests.support.manifests import DELETE, ORPHAN, fixed, managed, xr
 from tests.support.processes import wait_until
 from tests.support.proxy import run_proxy
+from tests.support.stores import ROOT
 from tests.survey.support import all_reasons, as_list, nodes, objects_of, report, verdicts
 
 CLAIM = xr("Network", "db", "prod")
@@ -77,6 +78,7 @@ def test_a_record_with_no_xr_is_listed_and_a_mortal_store_is_unsafe(scene, publi
     key = "none/none/example.org/v1/XNetwork/gone"
     assert found["recordsWithNoXR"] == [{"clusterId": "prod", "key": key}]
     assert all_reasons(found) == {"StoreDiesWithCluster"}
+    assert "StoreDiesWithCluster" in all_reasons(report("drill", code=3))
 
 
 def test_missing_permissions_are_named_and_are_not_safe(scene, publish, control_plane):
@@ -172,3 +174,53 @@ def test_the_number_of_requests_does_not_grow_with_the_resources(scene, control_
         scene.apply(*(xr("Network", f"db{number}", "prod") for number in range(5)))
 
         assert requests_for_status() == few > 0
+
+
+@pytest.fixture
+def deployed(control_plane):
+    """The shipped manifests are applied."""
+    control_plane.create_namespace("crossplane-system")
+    files = [f"--filename={ROOT}/deploy/{name}.yaml" for name in ("function", "runtime-config")]
+    control_plane.kubectl("apply", *files)
+    yield
+    control_plane.kubectl("delete", *files)
+
+
+def test_a_copy_in_a_store_that_the_function_does_not_read_is_not_safe(scene, publish, deployed):
+    scene.apply(CLAIM)
+    del scene.given["store"]
+    publish()
+
+    for command in ("status", "drill"):
+        assert all_reasons(scene.store.json(command, code=3)) - {"Restored"} == {"OtherStore"}
+    assert "Store dynamodb://external-name-backup?" in enbr("status").stderr
+    assert "Not safe (OtherStore): 2 protected." in scene.store.enbr("status", code=3).stdout
+
+
+@pytest.mark.parametrize("command", ["status", "drill"])
+def test_a_pipeline_that_still_runs_the_go_function_is_not_safe(scene, publish, command):
+    name = "function-external-name-backup-restore"
+    scene.annotate(CLAIM, enable_external_store="true")
+    publish(lambda steps: [steps[0], {"step": "names", "functionRef": {"name": name}}])
+
+    assert "GoFunction" in all_reasons(scene.store.json(command, code=3))
+    assert scene.store.json(command, "--function", name)["safe"]
+
+
+def test_status_notices_restore_only_that_was_left_on(scene, publish):
+    publish()
+    scene.apply(CLAIM)
+    scene.annotate(CLAIM, restore_only="true")
+
+    assert all_reasons(report("status", code=3)) == {"RestoreOnly"}
+
+
+def test_a_backup_of_another_incarnation_takes_no_record_from_the_live_xr(scene, publish):
+    publish()
+    scene.apply(CLAIM)
+    uid = scene.get("prod/db")["metadata"]["uid"]
+    dump = as_list(objects_of(scene.cluster)).replace(uid, "an-earlier-uid")
+
+    scene.store.enbr("backup", "-", "--yes", stdin=dump)
+
+    assert report("status", code=0)["safe"]

@@ -1,6 +1,6 @@
 """`enbr drill`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import click
@@ -11,17 +11,6 @@ from enbr_adapters._cli.records import store_command
 if TYPE_CHECKING:
     from enbr_adapters._cli.store import Place
     from enbr_core._survey.report import Node, Remark
-
-_SCRATCH = (
-    "This drill used a scratch store, as if enbr were on and had a cluster id. To test the real "
-    "store and pipelines, add --store URL."
-)
-_DUMP = (
-    "A dump cannot show whether Git holds the same manifests, whether the cloud resources still "
-    "exist, or the function's credentials. Without managedFields (kubectl get "
-    "--show-managed-fields), default policies count as stated, and names as the provider's."
-)
-_NO_PIPELINES = "No Composition was read, so each is taken to run enbr last, and enabled."
 
 
 @store_command("drill", scratch=True)
@@ -61,7 +50,6 @@ async def drill(
     from enbr_core._survey.drill import Drill
     from enbr_core._survey.outcomes import Outcome
     from enbr_core._survey.remarks import STRAY, node_of
-    from enbr_core._survey.report import Remark
     from enbr_core._survey.targets import pair_targets
 
     forest, remarks = await survey.read_objects(paths, place)
@@ -85,18 +73,8 @@ async def drill(
             survey.announce(place)
         roots = await runner.map(plan.rebuild, forest.roots)
     roots += [node_of(item, Outcome.UNKNOWN, STRAY) for item in forest.strays]
-    limits = _limits(scratch, bool(paths), bool(forest.platform.pipelines))
-    remarks += [Remark("Limit", text, unsafe=False) for text in limits]
+    remarks += plan.limits(forest.roots, dump=bool(paths))
     return _report(roots, remarks, as_json)
-
-
-def _limits(scratch: bool, dump: bool, pipelines: bool) -> Iterator[str]:
-    if scratch:
-        yield _SCRATCH
-    elif not pipelines:
-        yield _NO_PIPELINES
-    if dump:
-        yield _DUMP
 
 
 def _report(roots: Sequence["Node"], remarks: Sequence["Remark"], as_json: bool) -> int:
@@ -113,5 +91,5 @@ def _report(roots: Sequence["Node"], remarks: Sequence["Remark"], as_json: bool)
             trees.say_tree(root)
         say()
         trees.say_remarks(remarks)
-        say(f"{'Safe' if safe else 'Not safe'}: {trees.in_words(counts)}.")
+        say(trees.verdict(roots, remarks, counts))
     return 0 if safe else EXIT_UNSAFE

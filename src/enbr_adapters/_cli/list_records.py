@@ -48,7 +48,8 @@ async def list_records(place: "Place", prefix: str, as_json: bool) -> int:
     code = warn(problems)
     if problems:
         note("To give up a record that cannot be read, use `enbr purge KEY`.")
-    suggest(place, *(("show", "KEY") if rows else ("list",) if prefix else ("backup",)))
+    if rows or prefix:
+        suggest(place, *(("show", "KEY") if rows else ("list",)))
     return code
 
 

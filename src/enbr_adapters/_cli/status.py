@@ -41,7 +41,9 @@ async def status(
     async with survey.open_runner(place) as runner:
         roots = await runner.map(coverage.of, forest.roots)
         unused = await _unused(runner, place, coverage, remarks)
-    roots += [node_of(item, State.UNKNOWN, STRAY) for item in forest.strays if item.provided]
+    roots += [
+        node_of(item, State.UNKNOWN, STRAY) for item in forest.strays if item.resource.provided
+    ]
     safe = all(root.safe for root in roots) and not any(remark.unsafe for remark in remarks)
     counts = trees.tally(roots, State)
     if as_json:
@@ -51,7 +53,7 @@ async def status(
     else:
         _say(roots, unused)
         trees.say_remarks(remarks)
-        say(f"{'Safe' if safe else 'Not safe'}: {trees.in_words(counts)}.")
+        say(trees.verdict(roots, remarks, counts))
         suggest(place, "drill")
     return 0 if safe else EXIT_UNSAFE
 

@@ -25,7 +25,8 @@ def back_up(
     for key in sorted(keys):
         observed = snapshot.observed[key]
         desired = snapshot.desired[key] if key in snapshot.desired and snapshot.live(key) else None
-        update = _Update(key, observed, scope.policies_of(desired, observed), settings, now)
+        policies = scope.policies_of(desired, observed)
+        update = _Update(key, observed, desired is not None, policies, settings, now)
         entry = update.applied_to(entries.get(key, Entry()))
         if entry.external_name or entry.resource_name or entry.sealed:
             entries[key] = entry
@@ -52,6 +53,8 @@ class _Update:
 
     key: str
     observed: Resource
+    #: The composition still wants this object. If not, its policies may be mere defaults.
+    wanted: bool
     policies: Policies
     settings: Settings
     now: str
@@ -114,7 +117,7 @@ class _Update:
         return evolve(entry, external_name=name, created_at=created if real else "")
 
     def _changes_policy(self, entry: Entry) -> bool:
-        if not changes_policy(entry, self.policies, self.settings):
+        if not self.wanted or not changes_policy(entry, self.policies, self.settings):
             return False
         self._retire(Cause.POLICY_CHANGE, entry.external_name)
         message = (

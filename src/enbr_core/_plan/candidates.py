@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from enbr_core._errors import CorruptRecordError
-from enbr_core._identity import Identity, try_key
+from enbr_core._identity import Identity, Key, try_key
 from enbr_core._plan.data import Get, ListPage, Steps
 from enbr_core._ports import Page, Stored, Unreadable
 
@@ -29,6 +29,15 @@ def follow_all(keys: Iterable[str]) -> Steps[list[Stored]]:
         if stored := (yield from follow(key)):
             found[stored.key] = stored
     return list(found.values())
+
+
+def follow_child(key: Key) -> Steps[Stored | None]:
+    """Read a nested XR's record. Its parent may know it under another version than its own."""
+    if stored := (yield from follow(str(key))):
+        return stored
+    alias: Stored | None = yield Get(key.alias(claim_top=False))
+    found = latest((yield from follow_all(alias.record.targets))) if alias else []
+    return found[0] if len(found) == 1 else None
 
 
 def absorbs(later: Stored, earlier: Stored) -> bool:

@@ -47,7 +47,8 @@ def draft(snapshot: Snapshot, settings: Settings, now: str) -> Steps[Draft]:
         # A record of its own would lift the block, and the next reconcile would create blind.
         return Draft(found=found, findings=found.findings)
     writable = not settings.restore_only and not found.displaced
-    record, findings = _backed_up(found.record, snapshot, settings, now)
+    record, findings = _backed_up(found, snapshot, settings, now)
+    snapshot = nested.recognise_children(record, snapshot)
     record, waiting = (yield from nested.expect_children(me, record, snapshot, now)), False
     if writable:
         record, waiting = yield from nested.record_children(record, snapshot)
@@ -59,11 +60,12 @@ def draft(snapshot: Snapshot, settings: Settings, now: str) -> Steps[Draft]:
     blocked = not snapshot.settled and any(f.severity is Severity.FATAL for f in findings)
     # What is observed is still worth saving, but a source that proved wrong must not be copied.
     writable = writable and not (blocked and found.source not in ("", str(me.key)))
+    writes = plan_writes(me, snapshot, found, kept.record, sweep=settings.sweep) if writable else ()
     return Draft(
         found=found,
         record=kept.record,
         writable=writable,
-        writes=plan_writes(me, snapshot, found, kept.record) if writable else (),
+        writes=writes,
         restores=combine(edits, kept.edits),
         findings=tuple(findings),
         unfinished=waiting or kept.retry,
@@ -71,9 +73,11 @@ def draft(snapshot: Snapshot, settings: Settings, now: str) -> Steps[Draft]:
 
 
 def _backed_up(
-    record: Record, snapshot: Snapshot, settings: Settings, now: str
+    found: Found, snapshot: Snapshot, settings: Settings, now: str
 ) -> tuple[Record, list[Finding]]:
+    record = found.record
     renames, findings = moves.renames(snapshot, settings)
+    renames = moves.named_after_xr(record, found.source, snapshot) | renames
     # An object that is being renamed gives its names to its entry one last time, then no more.
     leaving = [
         o for o, new in renames.items() if o in snapshot.observed and new not in record.entries

@@ -5,7 +5,7 @@ from collections import Counter
 from attrs import evolve
 
 from enbr_core import _annotations as ann
-from enbr_core._findings import Finding, Reason, fatal, normal
+from enbr_core._findings import Finding, Reason, fatal, normal, warning
 from enbr_core._plan.scope import dies_with_object
 from enbr_core._record import Entry, Record
 from enbr_core._settings import Settings
@@ -63,6 +63,18 @@ def renames(snapshot: Snapshot, settings: Settings) -> tuple[dict[str, str], lis
     return safe, findings
 
 
+def named_after_xr(record: Record, source: str, snapshot: Snapshot) -> dict[str, str]:
+    """Return the keys that hold an earlier name of the XR, where it now wants them with its own."""
+    name, found = snapshot.composite.name, {}
+    earlier = [key.rpartition("/")[2] for key in (*record.moved_from, source) if key]
+    unused = record.entries.keys() - snapshot.desired.keys() - snapshot.observed.keys()
+    for new in sorted(snapshot.desired.keys() - record.entries.keys()):
+        candidates = (new.replace(name, old) for old in reversed(earlier))
+        if old := next((key for key in candidates if key in unused), None):
+            found[old] = new
+    return found
+
+
 def apply_renames(record: Record, safe: dict[str, str]) -> tuple[Record, list[Finding]]:
     """Move each entry whose new key has none yet."""
     findings = []
@@ -70,4 +82,14 @@ def apply_renames(record: Record, safe: dict[str, str]) -> tuple[Record, list[Fi
         if old in record.entries and new not in record.entries:
             record = rename_entry(record, old, new)
             findings.append(normal(Reason.ENTRY_RENAMED, f"Moved entry {old!r} to {new!r}.", new))
+        elif _rivals(record.entries.get(old), record.entries.get(new)):
+            message = (
+                f"Resource {new!r} takes over from {old!r}, but each has its own entry, so that of "
+                f"{new!r} is used. Remove the wrong one with `enbr purge KEY --resource NAME`."
+            )
+            findings.append(warning(Reason.UNUSED_ENTRY, message, new))
     return record, findings
+
+
+def _rivals(old: Entry | None, new: Entry | None) -> bool:
+    return bool(old and new and old.external_name not in ("", new.external_name))

@@ -6,7 +6,8 @@ from enbr_core import _annotations as ann
 from enbr_core._errors import CorruptRecordError, NewerFormatError
 from enbr_core._history import remember
 from enbr_core._identity import Identity, Key, try_key
-from enbr_core._plan.data import Edit, Get, Steps
+from enbr_core._plan.candidates import follow_child
+from enbr_core._plan.data import Edit, Steps
 from enbr_core._record import Cause, Entry, PastName, Record
 from enbr_core._settings import Settings
 from enbr_core._snapshot import Resource, Snapshot
@@ -17,6 +18,16 @@ def may_be_xr(desired: Resource) -> bool:
     group = desired.group
     builtin = "." not in group or group.endswith(".k8s.io")
     return not (desired.managed or builtin or desired.kind.endswith(("ProviderConfig", "Usage")))
+
+
+def recognise_children(record: Record, snapshot: Snapshot) -> Snapshot:
+    """An XR with a policy in its spec passes for a managed resource until it is known."""
+    known = {
+        key: evolve(desired, managed=False)
+        for key, desired in snapshot.desired.items()
+        if desired.managed and not desired.provided and record.entries.get(key, Entry()).child_key
+    }
+    return evolve(snapshot, desired={**snapshot.desired, **known}) if known else snapshot
 
 
 def record_children(record: Record, snapshot: Snapshot) -> Steps[tuple[Record, bool]]:
@@ -71,7 +82,8 @@ def _key_handed_down(observed: Resource) -> str:
 
 def _exists(key: str) -> Steps[bool]:
     try:
-        return (yield Get(key)) is not None
+        parsed = try_key(key)
+        return parsed is not None and (yield from follow_child(parsed)) is not None
     except (CorruptRecordError, NewerFormatError):
         return True
 

@@ -33,7 +33,8 @@ _READ_FAILURES: dict[type[EnbrError], Reason] = {
 }
 _OFF = note(
     Reason.NOT_ENABLED,
-    "Nothing is backed up. Annotate the XR with fn.crossplane.io/enable-external-store: 'true'.",
+    "Nothing is backed up. Set enabled: true in the step's input or, if that does not say, "
+    "annotate the XR with fn.crossplane.io/enable-external-store: 'true'.",
 )
 _PURGING = note(Reason.PURGING, "Nothing is stored or restored while purge-external-store is set.")
 _HOOK_FAILED = note(Reason.INVALID_SETTINGS, "Nothing is stored or restored while a hook fails.")
@@ -181,7 +182,8 @@ def _summary(drafted: Draft, snapshot: Snapshot, settings: Settings) -> str:
     if settings.store.scheme == "none":
         return "External names are kept in AWS tags only."
     held = (drafted.record if drafted.writable else drafted.found.record).entries
-    stored = sum(1 for key in snapshot.observed if key in held and held[key].external_name)
+    keys = {*snapshot.observed, *snapshot.desired}
+    stored = sum(1 for key in keys if key in held and held[key].external_name)
     summary = f"External names in the store: {stored}."
     if left_out := sum(1 for item in drafted.findings if item.reason is Reason.OUT_OF_SCOPE):
         summary += f" Left out by backup scope 'orphaned': {left_out}."

@@ -6,7 +6,7 @@ from enbr_core import _annotations as ann
 from enbr_core._findings import Finding, Reason, fatal, normal, note, warning
 from enbr_core._plan.data import Edit
 from enbr_core._plan.hold import must_verify
-from enbr_core._record import Entry, Record
+from enbr_core._record import Cause, Entry, Record
 from enbr_core._settings import Settings
 from enbr_core._snapshot import Resource, Snapshot
 from enbr_core._values import Adoption
@@ -36,12 +36,18 @@ def restore(
             findings += objections
             if all(item.reason is Reason.GROUP_CHANGED for item in objections):
                 edit |= adopt(entry.external_name, desired, observed, settings, now)
+        elif observed is None and _differ(desired, entry):
+            findings.append(_overridden(key, desired, record, settings))
         if edit != Edit():
             edits[key] = edit
             names = (edit.name, edit.annotations.get(ann.EXTERNAL_NAME))
             said = " as ".join(repr(name) for name in names if name)
             findings.append(normal(Reason.RESTORED, f"Restored resource {key!r}: {said}.", key))
     return edits, findings
+
+
+def _differ(desired: Resource, entry: Entry) -> bool:
+    return desired.managed and entry.external_name not in ("", desired.external_name)
 
 
 def lacks_name(desired: Resource, observed: Resource | None) -> bool:
@@ -98,7 +104,7 @@ def _unused_entries(key: str, record: Record, snapshot: Snapshot) -> Iterator[Fi
     unused = sorted(
         old
         for old, entry in record.entries.items()
-        if old not in snapshot.desired and entry.external_name and entry.kind == desired.kind
+        if old not in snapshot.desired and _could_be(entry, desired)
     )
     if unused and not desired.external_name:
         message = (
@@ -107,6 +113,25 @@ def _unused_entries(key: str, record: Record, snapshot: Snapshot) -> Iterator[Fi
             f"{ann.PREVIOUS_RESOURCE_NAME} to adopt that and not create another."
         )
         yield warning(Reason.UNUSED_ENTRY, message, key)
+
+
+def _could_be(entry: Entry, desired: Resource) -> bool:
+    if not entry.kind:  # The Go function stores none.
+        return bool(entry.external_name) and desired.managed
+    return bool(entry.external_name or entry.child_key) and entry.kind == desired.kind
+
+
+def _overridden(key: str, desired: Resource, record: Record, settings: Settings) -> Finding:
+    wanted = desired.external_name
+    message = (
+        f"The composition sets external name {wanted!r} on resource {key!r}, and so the stored "
+        f"{record.entries[key].external_name!r} is not adopted. If that is the one in use, have "
+        "the composition leave the name out."
+    )
+    replaced = (p.external_name for p in record.history if p.cause is Cause.REPLACED)
+    # The provider has found that name dead before, and would create another resource.
+    say = fatal if settings.restore_only and wanted in replaced else warning
+    return say(Reason.NAME_OVERRIDDEN, message, key)
 
 
 def check_complete(

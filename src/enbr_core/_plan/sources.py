@@ -6,7 +6,7 @@ from attrs import evolve
 
 from enbr_core._findings import Finding, Reason, fatal, warning
 from enbr_core._identity import Identity, Key
-from enbr_core._plan.candidates import follow
+from enbr_core._plan.candidates import follow, follow_child
 from enbr_core._plan.data import Steps
 from enbr_core._ports import Stored
 from enbr_core._settings import Settings
@@ -37,7 +37,8 @@ def read_source(me: Identity, settings: Settings) -> Steps[tuple[Stored | None, 
                 f"To allow it, add {key.namespace!r} to allowedNamespaces in the step's input."
             )
             return None, [fatal(Reason.SOURCE_OUT_OF_REACH, message)]
-        if stored := (yield from follow(str(key))):
+        reading = follow_child(key) if key == settings.previous_key else follow(str(key))
+        if stored := (yield from reading):
             return stored, []
         message = (
             f"{setting} names {key}, but cluster id {settings.cluster_id!r} has no such record. "

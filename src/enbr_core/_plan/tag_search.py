@@ -41,6 +41,8 @@ def search_tags(
             return {}, [fatal(Reason.TAG_SEARCH_FAILED, message)]
         for key, found in matches.items():
             finding = _judge(key, snapshot.desired[key], found)
+            if settings.cluster_id_defaulted and any(map(tags.OWNER_TAG.fullmatch, found[0].tags)):
+                finding = _whose(key, found[0])
             findings.append(finding)
             if finding.reason is Reason.RESTORED:
                 edits[key] = _adopt(key, found[0], snapshot, settings, now)
@@ -76,13 +78,13 @@ def _matches(
     settings: Settings,
     findings: list[Finding],
 ) -> Steps[dict[str, list[Tagged]]]:
-    extra = {f.key: (f.value or snapshot.fields[f.path],) for f in settings.aws_tags or ()}
+    extra = {key: (value,) for key, value in tags.filter_values(snapshot, settings).items()}
     owner = tags.owner_key(snapshot, settings)
     owned: tuple[Tagged, ...] = yield Search(region, {**extra, owner: ()})
     matches = {}
     for key in names:
         renamed = snapshot.desired[key].annotations.get(ann.PREVIOUS_RESOURCE_NAME, "").strip()
-        values = {tags.owner_value(name) for name in (key, renamed or key)}
+        values = {tags.owner_value(name, snapshot) for name in (key, renamed or key)}
         matches[key] = [item for item in owned if item.tags.get(owner) in values]
     rest = [key for key, name in names.items() if name and not matches[key]]
     for start in range(0, len(rest), _VALUES_PER_FILTER):
@@ -138,8 +140,18 @@ def _judge(key: str, desired: Resource, found: list[Tagged]) -> Finding:
 def _adopt(key: str, match: Tagged, snapshot: Snapshot, settings: Settings, now: str) -> Edit:
     desired, name = snapshot.desired[key], match.tags[tags.EXTERNAL_NAME_TAG]
     # Sent from the first apply on, or the provider would strip them from the cloud resource.
-    kept = {tags.owner_key(snapshot, settings): tags.owner_value(key), tags.EXTERNAL_NAME_TAG: name}
+    owner = {tags.owner_key(snapshot, settings): tags.owner_value(key, snapshot)}
+    kept = owner | {tags.EXTERNAL_NAME_TAG: name}
     return adopt(name, desired, snapshot.live(key), settings, now) | tags.tag_edit(desired, kept)
+
+
+def _whose(key: str, item: Tagged) -> Finding:
+    message = (
+        f"{item.arn} is tagged as resource {key!r}, but no cluster id is set, so it may be "
+        "another cluster's. If it is this one's, set the cluster id to 'default'; if not, set a "
+        "cluster id of its own."
+    )
+    return fatal(Reason.CLUSTER_ID_REQUIRED, message, key)
 
 
 def _foreign(key: str, item: Tagged) -> Finding:

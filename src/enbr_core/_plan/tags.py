@@ -48,7 +48,10 @@ def owner_key(snapshot: Snapshot, settings: Settings) -> str:
     return f"enbr-{_digest(settings.cluster_id, _scope(snapshot))}"
 
 
-def owner_value(key: str) -> str:
+def owner_value(key: str, snapshot: Snapshot) -> str:
+    """A resource's key, without the name of a claim's XR, which a rebuild changes."""
+    xr = snapshot.composite
+    key = key.replace(xr.name, "@") if xr.claim_top else key
     return key if _VALUE.fullmatch(key) else f"sha256:{_digest(key)}"
 
 
@@ -72,18 +75,35 @@ def keep_tags(snapshot: Snapshot, settings: Settings) -> tuple[dict[str, Edit], 
             continue
         taggable = is_aws(desired) and (KIND_TAG in observed.tags or owner in observed.tags)
         name = _name_to_tag(observed) if taggable else ""
-        tags = {owner: owner_value(key)} if taggable else {}
+        tags = {owner: owner_value(key, snapshot)} if taggable else {}
         if name and _VALUE.fullmatch(name):
             tags[EXTERNAL_NAME_TAG] = name
         elif name:
             findings.append(_unfit(key, name))
         if tags:
             edits[key] = tag_edit(desired, tags)
-        findable = EXTERNAL_NAME_TAG in tags and is_searchable(desired)
-        if settings.store.scheme == "none" and not findable and _at_risk(desired, settings):
-            message = f"Resource {key!r} cannot be found by its tags, and there is no store."
+        at_risk = settings.store.scheme == "none" and _at_risk(desired, settings)
+        if at_risk and (why := _unfindable(observed, tags, snapshot, settings)):
+            message = f"There is no store, and resource {key!r} cannot be found by its tags: {why}."
             findings.append(note(Reason.NOT_TAGGED, message, key))
     return edits, findings
+
+
+def filter_values(snapshot: Snapshot, settings: Settings) -> dict[str, str]:
+    return {f.key: f.value or snapshot.fields[f.path] for f in settings.aws_tags or ()}
+
+
+def _unfindable(
+    observed: Resource, tags: Mapping[str, str], snapshot: Snapshot, settings: Settings
+) -> str:
+    if EXTERNAL_NAME_TAG not in tags or not is_searchable(observed):
+        return "it has none that a search would return"
+    policies = observed.policies.management if observed.policies else None
+    if policies is not None and {"*", "Update"}.isdisjoint(policies):
+        return "without Update in its managementPolicies, they never reach AWS"
+    wanted = filter_values(snapshot, settings)
+    unmet = [name for name, value in wanted.items() if observed.tags.get(name) != value]
+    return f"it lacks the value that tagFilters wants for {', '.join(unmet)}" if unmet else ""
 
 
 def _at_risk(desired: Resource, settings: Settings) -> bool:

@@ -6,14 +6,19 @@ from enbr_core._identity import Identity
 from enbr_core._plan.data import Put
 from enbr_core._plan.lookup import LINEAGE, Found
 from enbr_core._record import Record
-from enbr_core._snapshot import Snapshot
+from enbr_core._snapshot import Composite, Snapshot
 
 
-def plan_writes(me: Identity, snapshot: Snapshot, found: Found, record: Record) -> tuple[Put, ...]:
+def plan_writes(
+    me: Identity, snapshot: Snapshot, found: Found, record: Record, *, sweep: bool
+) -> tuple[Put, ...]:
     if not (found.source or record.entries):
         return ()
     key, own, alias = str(me.key), found.own, found.alias
-    record = _owned(me, snapshot, found, record)
+    # An XR that has only read the record so far has not taken it over. Nor has one in a sweep,
+    # which may come from an old dump.
+    owns = not sweep and (snapshot.observed or found.ancestors)
+    record = _owned(me, snapshot.composite, record, takes_over=bool(owns))
     put_record = []
     if own is None or own.record != record:
         put_record = [Put(key, record, own.revision if own else None)]
@@ -28,10 +33,9 @@ def plan_writes(me: Identity, snapshot: Snapshot, found: Found, record: Record) 
     return (*put_record, *put_alias, *retire)
 
 
-def _owned(me: Identity, snapshot: Snapshot, found: Found, record: Record) -> Record:
-    xr, owners = snapshot.composite, record.owners
-    # An XR that has only read the record so far has not taken it over.
-    if xr.uid and (snapshot.observed or found.ancestors):
+def _owned(me: Identity, xr: Composite, record: Record, *, takes_over: bool) -> Record:
+    owners = record.owners
+    if xr.uid and takes_over:
         owners = (*(uid for uid in owners if uid != xr.uid), xr.uid)[-LINEAGE:]
     return evolve(
         record,

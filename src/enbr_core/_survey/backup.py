@@ -94,7 +94,7 @@ def _problems(tree: Tree, drafted: Draft, settings: Settings) -> Iterator[str]:
 def unread(forest: Forest) -> Iterator[str]:
     """Name the resources that a command could do nothing for."""
     for item in forest.strays:
-        if item.provided:
+        if item.resource.provided:
             yield f"{item.ref}: {remarks.STRAY.message} {remarks.STRAY.remedy}"
     for tree in forest.trees():
         for ref in tree.missing:

@@ -19,9 +19,6 @@ from enbr_core._survey.report import Jobs, Node, Remark
 from enbr_core._survey.setup import Choices, Setup, setup_of
 from enbr_core._survey.sweep import look, sweep_settings
 
-#: The stores that go down with a cluster, or with a pod.
-_MORTAL = ("configmap", "memory", "sqlite")
-
 
 class State(StrEnum):
     """From best to worst. An XR has the worst state below it."""
@@ -142,9 +139,7 @@ def _about_xr(
     if tree.composite.claim_top and settings.cluster_id_defaulted:
         message = "No cluster id is set, so a rebuild would stop at this claim."
         yield Remark(Reason.CLUSTER_ID_REQUIRED, message, remarks.SET_CLUSTER_ID)
-    if (store := setup.store) and store.scheme in _MORTAL:
-        yield Remark(
-            "StoreDiesWithCluster",
-            f"Its store, {store}, is lost with the cluster.",
-            "Use DynamoDB or a bucket, or keep an `enbr export` elsewhere.",
-        )
+    if setup.settings(tree.composite).restore_only:
+        message = "Restore-only is on, so nothing new is backed up."
+        yield Remark(Reason.RESTORE_ONLY, message, "Lift it once the recovery is over.")
+    yield from setup.hazards(setup.store or setup.choices.store)

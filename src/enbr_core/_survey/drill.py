@@ -1,6 +1,6 @@
 """The drill: lose the cluster, and run the real planner on each re-created XR."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from attrs import evolve, frozen
 
@@ -10,7 +10,7 @@ from enbr_core._plan.data import Plan
 from enbr_core._plan.reconcile import preview
 from enbr_core._record import Entry
 from enbr_core._settings import Settings
-from enbr_core._snapshot import Composite
+from enbr_core._snapshot import Composite, NameOwner
 from enbr_core._survey import outcomes, remarks
 from enbr_core._survey.cautions import cautions
 from enbr_core._survey.inventory import Tree
@@ -22,7 +22,29 @@ from enbr_core._survey.setup import Choices, Setup, setup_of
 from enbr_core._survey.sweep import look, sweep, sweep_settings
 
 #: Warnings that the resources' own verdicts tell better, or that only a scratch store earns.
-_TOLD = (Reason.STORE_NOT_DURABLE, Reason.UNUSED_ENTRY, Reason.GROUP_CHANGED)
+_TOLD = (
+    Reason.STORE_NOT_DURABLE,
+    Reason.UNUSED_ENTRY,
+    Reason.GROUP_CHANGED,
+    Reason.NAME_OVERRIDDEN,
+)
+_SCRATCH = (
+    "This drill used a scratch store, as if enbr were on and had a cluster id. To test the real "
+    "store and pipelines, add --store URL."
+)
+_NO_PIPELINES = "No Composition was read, so each is taken to run enbr last, and enabled."
+_NO_SETTINGS = (
+    "Not all of enbr's settings were read. If its step or deployment sets a scope or a cluster id, "
+    "give them with --backup-scope and --cluster-id."
+)
+_DUMP = (
+    "A dump cannot show whether Git holds the same manifests, whether the cloud resources still "
+    "exist, or the function's credentials."
+)
+_NO_OWNERS = (
+    "Without managedFields (kubectl get --show-managed-fields), default policies count as stated, "
+    "and names as the provider's."
+)
 
 
 @frozen(kw_only=True)
@@ -51,6 +73,22 @@ class Drill:
             return node
         state = worst([node.state, Outcome.UNKNOWN])
         return evolve(node, state=state, remarks=(remarks.STRAY, *node.remarks))
+
+    def limits(self, roots: Sequence[Tree], *, dump: bool) -> Iterator[Remark]:
+        """Say what this drill could not show."""
+        trees = [tree for root in roots for tree in root.walk() if not tree.standalone]
+        setups = (setup_of(tree, self.platform, self.choices) for tree in trees)
+        named = (
+            i.resource for t in trees for i in t.resources.values() if i.resource.external_name
+        )
+        limits = {
+            _SCRATCH: self.scratch,
+            _NO_PIPELINES: not self.scratch and not self.platform.pipelines,
+            _NO_SETTINGS: not self.choices.scope and any(map(_partly_read, setups)),
+            _DUMP: dump,
+            _NO_OWNERS: dump and any(item.name_owner is NameOwner.UNKNOWN for item in named),
+        }
+        return (Remark("Limit", text, unsafe=False) for text, holds in limits.items() if holds)
 
     def _standalone(self, tree: Tree) -> Jobs[Node]:
         settings, stored = sweep_settings(tree, Setup(choices=self.choices)), None
@@ -104,8 +142,18 @@ class Drill:
                 remedy = remarks.SET_CLUSTER_ID if needs_id else ""
                 fatal = finding.severity is Severity.FATAL
                 yield Remark(finding.reason, finding.message, remedy, fatal)
-        if not self.scratch:
-            yield from (evolve(remark, unsafe=False) for remark in setup.mismatches())
+        if self.scratch:
+            setup = evolve(setup, go_function=False)
+        else:
+            yield from setup.mismatches()
+        # A file may be a copy of the function's store. A ConfigMap is the real thing.
+        given = self.choices.store if self.choices.store.scheme == "configmap" else None
+        yield from setup.hazards(setup.store or given)
+
+
+def _partly_read(setup: Setup) -> bool:
+    """Whether enbr is on for an XR, with settings that were not among the objects read."""
+    return setup.obstacle is None and not (setup.fleet_seen or setup.given.backup_scope)
 
 
 def _blocked(tree: Tree, why: tuple[Remark, ...]) -> Node:

@@ -72,7 +72,7 @@ class Inventory:
         if self.platform.add(body):
             return
         item = read_item(body)
-        if item.ref.kind and (item.key or item.provided or item.machinery):
+        if item.ref.kind and (item.key or item.resource.provided or item.machinery):
             # A rendering leaves names to be generated.
             place = (item.ref, None, "") if item.ref.name else (item.ref, item.owner, item.key)
             self._items[place] = item
@@ -100,7 +100,7 @@ class Inventory:
         roots = [tree for key, tree in xrs.items() if key not in parents]
         reached = {id(each) for root in roots for each in _grow(root, xrs, _MAX_LEVELS)}
         rest = [item for item in items if id(item) not in reached]
-        roots += [_standalone(item) for item in rest if item.provided and not item.key]
+        roots += [_standalone(item) for item in rest if item.resource.provided and not item.key]
         return Forest(roots, [item for item in rest if item.key], self.platform)
 
     def _tree(self, item: Item, machinery: Machinery) -> Tree:

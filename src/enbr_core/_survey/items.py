@@ -50,8 +50,6 @@ class Item:
     owner: Ref | None = None
     owner_uid: str = ""
     machinery: Machinery | None = None
-    #: It has `spec.forProvider`.
-    provided: bool = False
     #: The policies that its composition states. The others are its CRD's defaults.
     stated: Policies | None = None
     name_generated: bool = True
@@ -78,7 +76,6 @@ def read_item(body: Manifest) -> Item:
     root = text_at(metadata, "labels", manifest.COMPOSITE) or text_at(owner, "name")
     claimed = bool(text_at(metadata, "labels", manifest.CLAIM_NAME))
     tokens = [token for token in (text_at(owner, "uid"), root if claimed else "") if token]
-    provided = "forProvider" in spec
     return Item(
         ref=ref._replace(group=_shared(ref.group), kind=resource.kind),
         uid=text_at(metadata, "uid"),
@@ -86,8 +83,7 @@ def read_item(body: Manifest) -> Item:
         key=_shared(text_at(metadata, "annotations", ann.RESOURCE_KEY)),
         owner=_shared(Ref.of(owner)) if owner else None,
         owner_uid=_shared(text_at(owner, "uid")),
-        machinery=None if provided or ref.builtin else _machinery(body),
-        provided=provided,
+        machinery=None if resource.provided or ref.builtin else _machinery(body),
         stated=_shared(_stated(resource, list_at(metadata, "managedFields"))),
         name_generated=_is_generated(resource, text_at(metadata, "generateName") or f"{root}-"),
         name_applied=not owner and _is_applied(resource, metadata),
@@ -206,5 +202,6 @@ def as_desired(item: Item, *, rendered: bool = False) -> Resource:
         "" if item.name_generated else seen.name,
         {name: value for name, value in seen.annotations.items() if name in kept},
         seen.managed,
+        seen.provided,
         item.stated,
     )

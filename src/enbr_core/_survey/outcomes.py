@@ -174,7 +174,7 @@ class Judge:
         if not self.reborn.rendered:
             return _VOLATILE
         message = f"The new composition sets another external name, {wanted!r}, and that wins."
-        return Remark("NameOverridden", message, "Leave it out of the composition.")
+        return Remark(Reason.NAME_OVERRIDDEN, message, "Leave it out of the composition.")
 
     def _not_found(self, restored: str) -> Remark:
         new = identify(self.reborn.composite)

@@ -10,6 +10,7 @@ from enbr_core._manifest import Manifest, list_at, map_at, text_at
 from enbr_core._settings import ENVIRONMENT, Fleet
 
 _OURS = re.compile(r"(^|[/-])(enbr|external-name-backup(-restore)?)($|[:@-])")
+_ENBR = re.compile(r"(^|[/-])enbr($|[:@-])")
 #: Well-known functions that add no resource, and so may run after enbr.
 _HARMLESS = re.compile(
     r"function-(auto-ready|sequencer|status-transformer|cel-filter|environment-configs"
@@ -36,6 +37,8 @@ class _Runtime:
     environment: Mapping[str, str]
     #: The ConfigMap that is mounted as the config folder.
     config_map: str
+    #: No variable of ours can come from a reference.
+    literal: bool
 
 
 @define
@@ -89,15 +92,20 @@ class Platform:
     def runs_enbr(self, step: Step) -> bool:
         return step.marked or _OURS.search(self._names(step)) is not None
 
+    def runs_go_function(self, step: Step) -> bool:
+        """Of a step that `runs_enbr`: whether only the Go function's name speaks for that."""
+        return not step.marked and _ENBR.search(self._names(step)) is None
+
     def may_add_resources(self, step: Step) -> bool:
         return _HARMLESS.search(self._names(step)) is None
 
-    def fleet(self, function: str) -> Fleet:
-        """The settings that a function's deployment is seen to give all XRs."""
+    def fleet(self, function: str) -> tuple[Fleet, bool]:
+        """The settings that a function's deployment gives all XRs, and whether all were seen."""
         runtime = self._runtimes.get(self._functions.get(function, ("", ""))[1])
         if runtime is None:
-            return Fleet()
-        return Fleet(self._configs.get(runtime.config_map, {}), runtime.environment)
+            return Fleet(), False
+        whole = runtime.literal and runtime.config_map in ("", *self._configs)
+        return Fleet(self._configs.get(runtime.config_map, {}), runtime.environment), whole
 
     def config_maps(self) -> Iterator[str]:
         """Name the ConfigMaps that are mounted as config folders."""
@@ -127,7 +135,9 @@ def _runtime(pod: Manifest) -> _Runtime:
     )
     volume = _named(list_at(pod, "volumes"), next(mounts, None))
     environment = {name: variables[name] for name in ENVIRONMENT if name in variables}
-    return _Runtime(environment, text_at(volume, "configMap", "name"))
+    referred = (text_at(v, "name") for v in list_at(container, "env") if map_at(v, "valueFrom"))
+    literal = not list_at(container, "envFrom") and environment.keys().isdisjoint(referred)
+    return _Runtime(environment, text_at(volume, "configMap", "name"), literal)
 
 
 def _named(items: list[object], name: str | None) -> object:

@@ -14,6 +14,8 @@ from enbr_core._survey.platform import Platform, Step
 from enbr_core._survey.report import Remark
 from enbr_core._values import Scope
 
+#: The stores that go down with a cluster, or with a pod.
+_MORTAL = ("configmap", "memory", "sqlite")
 _OFF = Remark(
     Reason.NOT_ENABLED,
     "enbr is not enabled for this XR.",
@@ -44,6 +46,10 @@ class Setup:
     own: Settings = field(factory=Settings)
     #: Its pipeline was read, so `obstacle` is certain.
     pipeline_seen: bool = False
+    #: All the settings of the function's deployment were read.
+    fleet_seen: bool = False
+    #: Its step runs the Go function.
+    go_function: bool = False
     #: Why the function would not restore it.
     obstacle: Remark | None = None
 
@@ -62,18 +68,37 @@ class Setup:
     @property
     def store(self) -> StoreUrl | None:
         """The function's store. None if it may well come from a setting that was not read."""
-        named = self.given.store or self.own.store != DEFAULT_STORE
+        named = self.fleet_seen or self.given.store or self.own.store != DEFAULT_STORE
         return self.own.store if named and self.obstacle is None else None
 
     def mismatches(self) -> Iterator[Remark]:
         """Say where the function looks, if the command line names another place."""
         own, chosen = self.own, self.choices.cluster_id
-        if chosen not in (None, own.cluster_id) and not own.cluster_id_defaulted:
+        if chosen not in (None, own.cluster_id) and (
+            self.fleet_seen or not own.cluster_id_defaulted
+        ):
             message = f"The function uses cluster id {own.cluster_id!r} here, not {chosen!r}."
-            yield Remark("OtherClusterId", message, "Leave out --cluster-id, or give that one.")
+            yield Remark(
+                "OtherClusterId", message, "Give that one with --cluster-id or CLUSTER_ID."
+            )
         if self.store not in (None, self.choices.store):
             message = f"The function uses the store {self.store} here, not {self.choices.store}."
             yield Remark("OtherStore", message, "Give that one with --store.")
+
+    def hazards(self, store: StoreUrl | None) -> Iterator[Remark]:
+        """Say why a backup in `store` that is whole today may not be enough."""
+        if store and store.scheme in _MORTAL:
+            yield Remark(
+                "StoreDiesWithCluster",
+                f"Its store, {store}, is lost with the cluster.",
+                "Use DynamoDB or a bucket, or keep an `enbr export` elsewhere.",
+            )
+        if self.go_function:
+            yield Remark(
+                "GoFunction",
+                "Its pipeline runs the Go function, which restores less than this report assumes.",
+                "Switch the step to enbr. If it is enbr, name it with --function.",
+            )
 
 
 def setup_of(tree: Tree, platform: Platform, choices: Choices) -> Setup:
@@ -89,7 +114,8 @@ def setup_of(tree: Tree, platform: Platform, choices: Choices) -> Setup:
     ]
     step = next((step for step, _ in reversed(found) if step), None)
     given = (step and step.given) or Input()
-    fleet = platform.fleet(step.function) if step else Fleet()
+    fleet, fleet_seen = platform.fleet(step.function if step else "")
+    unnamed = step is not None and step.function not in choices.functions
     own = resolve_settings(tree.composite, given, fleet)
     obstacle = next((remark for _, remark in reversed(found) if remark), None)
     # The condition speaks for settings that were not read.
@@ -101,6 +127,8 @@ def setup_of(tree: Tree, platform: Platform, choices: Choices) -> Setup:
         fleet=fleet,
         own=own,
         pipeline_seen=bool(found),
+        fleet_seen=fleet_seen,
+        go_function=bool(step and unnamed and platform.runs_go_function(step)),
         obstacle=obstacle,
     )
 
