@@ -172,7 +172,6 @@ def rendered(top, **resources) -> str:
     for key, item in resources.items():
         metadata = item["metadata"]
         metadata["ownerReferences"] = [owner | {"uid": "", "controller": True}]
-        metadata |= {k: v for k, v in top["metadata"].items() if k == "namespace"}
         metadata["generateName"] = owner["name"] + "-"
         metadata.setdefault("annotations", {})["crossplane.io/composition-resource-name"] = key
     return yaml.safe_dump_all([{k: v for k, v in top.items() if k != "spec"}, *resources.values()])
@@ -186,6 +185,7 @@ def test_a_rendering_alone_cannot_show_external_names():
     assert verdicts(found) == {"XNetwork/vpc": ("unknown", "NoExternalName")}
 
 
+MIGRATED = xr("Net", "db", "prod", restore_from="prod/db/example.org/v1/XNetwork/db-4a49a")
 RENAMED = {"annotations": ours(previous_resource_name="vpc")}
 
 
@@ -197,8 +197,9 @@ RENAMED = {"annotations": ours(previous_resource_name="vpc")}
         (rendered(xr("XNetwork", "db"), main=managed("VPC", **RENAMED)), 0, {"Restored"}),
         (rendered(xr("XNetwork", "db"), vpc=managed("Subnet")), 3, {"KindMismatch"}),
         (rendered(xr("Net", "db", "prod"), vpc=managed("VPC")), 3, {"RecordNotFound"}),
+        (rendered(MIGRATED, vpc=managed("VPC", namespace="prod")), 0, {"Restored"}),
     ],
-    ids=["same", "renamed", "rename declared", "other kind", "v2 with no source"],
+    ids=["same", "renamed", "rename declared", "other kind", "v2 with no source", "v2"],
 )
 def test_a_target_shows_what_the_new_composition_would_lose(tmp_path, target, code, expected):
     (tmp_path / "new.yaml").write_text(target)

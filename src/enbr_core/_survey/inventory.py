@@ -123,6 +123,10 @@ def _owner(item: Item, candidates: Mapping[Ref, Tree]) -> Tree | None:
         return None
     here = item.owner._replace(namespace=item.ref.namespace)
     tree = candidates.get(here) or candidates.get(item.owner)
+    if tree is None and not (item.live or item.ref.namespace):
+        # The CLI of Crossplane 1 renders a namespaced XR's resources without its namespace.
+        namesakes = [t for ref, t in candidates.items() if ref._replace(namespace="") == item.owner]
+        tree = namesakes[0] if len(namesakes) == 1 else None
     if tree and item.owner_uid and tree.item.uid not in ("", item.owner_uid):
         return None  # It belongs to an earlier XR of that name.
     return tree
