@@ -42,6 +42,14 @@ class Found:
 
 
 def lookup(me: Identity, snapshot: Snapshot, settings: Settings) -> Steps[Found]:
+    found = yield from _search(me, snapshot, settings)
+    # Between two reads, another replica may have moved the record to the key that was read first.
+    if not (found.source or snapshot.settled) and (yield Get(str(me.key))) != found.own:
+        return (yield from _search(me, snapshot, settings))
+    return found
+
+
+def _search(me: Identity, snapshot: Snapshot, settings: Settings) -> Steps[Found]:
     found, others = yield from read_identity(me, snapshot)
     if found.source:
         return found

@@ -1,0 +1,24 @@
+"""Failures that the state machine has found, as cases."""
+
+import pytest
+
+from enbr_core._input import Input
+from enbr_core._sim.store import Fault
+from enbr_core.testing._world import World
+from tests.support.manifests import ORPHAN, fixed, managed, xr
+
+
+@pytest.mark.parametrize("alias", [True, False], ids=["our record", "no alias"])
+@pytest.mark.parametrize("reads", range(4))
+def test_a_record_that_another_replica_moves_between_two_reads_is_still_found(reads, alias):
+    world = World({"XNetwork": fixed(vpc=managed("VPC", ORPHAN))}, Input())
+    world.apply(xr("Network", "net", "prod"))
+    world.settle()
+    if not alias:
+        del world.store.records["simulated", "alias:prod/net/example.org/XNetwork"]
+    world.rebuild()
+
+    world.store.faults.extend([*[Fault.NONE] * reads, world.race])
+    world.settle()
+
+    assert world.external_names() == {"prod/net/vpc": "vpc-0001"}
