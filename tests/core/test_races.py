@@ -17,8 +17,9 @@ def test_a_record_that_another_replica_moves_between_two_reads_is_still_found(re
     if not alias:
         del world.store.records["simulated", "alias:prod/net/example.org/XNetwork"]
     world.rebuild()
+    world.reconcile(world.api.refs()[0])
 
     world.store.faults.extend([*[Fault.NONE] * reads, world.race])
-    world.settle()
+    world.reconcile(world.api.refs()[1])
 
     assert world.external_names() == {"prod/net/vpc": "vpc-0001"}
