@@ -17,9 +17,11 @@ from enbr_core._settings import Settings
 from enbr_core._snapshot import NOTHING, Composite, NameOwner, Policies, Resource, Snapshot
 from enbr_function import _wire as wire
 from enbr_function._depth import SAFE_BYTES, check_depth
-from enbr_function._wire import Fields, Raw, fields, items, section, text
+from enbr_function._wire import Fields, Raw, fields, items, member, section, text
 
-_OWNED_NAME = manifest.OWNED_NAME[-1].encode()
+_METADATA, _ANNOTATIONS, _NAME = manifest.OWNED_NAME
+#: As a whole key of a Struct: its tag, its length, and then the tag of its value.
+_OWNED_NAME = b"\n%c%b\x12" % (len(_NAME), _NAME.encode())
 _PROTECTED = PROTECTED.encode()
 _READY, _TRUE = wire.encode_text("Ready"), wire.encode_text("True")
 _XR_FIELDS = frozenset(manifest.XR_FIELDS)
@@ -102,29 +104,32 @@ def read_snapshot(
 def _read_resource(item: Any, tags: bool) -> Resource:
     """This runs twice for every resource of every reconcile, so it is written for speed."""
     struct, details = item.resource, item.connection_details
-    root = struct.fields
-    metadata, status = section(root, "metadata"), section(root, "status")
-    body, spec, policies, child_key = root.get("spec"), NOTHING, None, ""
-    managed = provided = False
-    if body is not None and body.HasField("struct_value"):
-        spec = body.struct_value.fields
+    get = struct.fields.get
+    version, kind, head, body = get("apiVersion"), get("kind"), get("metadata"), get("spec")
+    state = get("status")
+    metadata = NOTHING if head is None else head.struct_value.fields
+    status = None if state is None else state.struct_value.fields
+    spec, policies, child_key, managed, provided = NOTHING, None, "", False, False
+    if body is not None and ((spec := body.struct_value.fields) or body.HasField("struct_value")):
         deletion, management = spec.get("deletionPolicy"), spec.get("managementPolicies")
         provided = "forProvider" in spec
         child_key = "" if provided or _XR_FIELDS.isdisjoint(spec) else _child_key(struct, spec)
         managed = provided or not (child_key or (deletion is None and management is None))
         policies = _policies(deletion, management)
     inner = fields(spec.get("forProvider")) if tags else NOTHING
+    name, annotations = metadata.get("name"), metadata.get("annotations")
+    owners, revision = metadata.get("managedFields"), metadata.get("resourceVersion")
     return Resource(
-        _top_text(root, "apiVersion"),
-        _top_text(root, "kind"),
-        text(metadata.get("name")),
-        wire.texts(metadata.get("annotations"), ann.READ),
+        "" if version is None else version.string_value,
+        "" if kind is None else kind.string_value,
+        text(name) if name else "",
+        wire.texts(annotations, ann.READ) if annotations else NOTHING,
         managed,
         provided,
         policies,
         _ready(status) if status else None,
-        _name_owner(metadata.get("managedFields")),
-        text(metadata.get("resourceVersion")),
+        _name_owner(owners) if owners else NameOwner.UNKNOWN,
+        text(revision) if revision else "",
         child_key,
         tuple(sorted(details)) if details else (),
         text(inner.get("region")) if tags else "",
@@ -145,16 +150,21 @@ def _ready(status: Fields) -> bool:
     return False
 
 
-def _name_owner(managed_fields: Raw) -> NameOwner:
-    if managed_fields is None:
-        return NameOwner.UNKNOWN
+def _name_owner(managed_fields: bytes) -> NameOwner:
     managers = []
     for raw in items(managed_fields):
         if _OWNED_NAME in raw:
             entry = fields(raw)
-            if wire.holds(entry.get("fieldsV1"), manifest.OWNED_NAME):
+            if _lists_name(member(entry.get("fieldsV1"), _METADATA) or b""):
                 managers.append(text(entry.get("manager")))
     return NameOwner.among(managers)
+
+
+def _lists_name(owned_metadata: bytes) -> bool:
+    # In metadata, only labels and annotations have keys of the user's choosing.
+    if b"f:labels" not in owned_metadata:
+        return _OWNED_NAME in owned_metadata
+    return member(member(owned_metadata, _ANNOTATIONS), _NAME) is not None
 
 
 def _child_key(struct: Any, spec: Fields) -> str:

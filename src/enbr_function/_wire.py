@@ -108,13 +108,9 @@ def texts(raw: Raw, wanted: frozenset[str]) -> dict[str, str]:
     return found
 
 
-def holds(raw: Raw, path: tuple[str, ...]) -> bool:
-    """Whether the Struct in a Value has anything at `path`."""
-    for step in path:
-        if not raw:
-            return False
-        raw = _parse(raw).struct_value.fields.get(step)
-    return raw is not None
+def member(raw: Raw, name: str) -> Raw:
+    """One field of the Struct in a Value."""
+    return _parse(raw).struct_value.fields.get(name) if raw else None
 
 
 def encode_text(value: str) -> bytes:
@@ -158,8 +154,9 @@ def plain_fields(found: Fields, depth: int) -> dict[str, Any]:
 def update(parent: MutableMapping[str, bytes], name: str, texts: Mapping[str, str | None]) -> None:
     """Set strings in the Struct `parent[name]`, which is made if need be. None removes one."""
     value = _parse(parent.get(name) or b"")
-    value.struct_value.SetInParent()
-    target = value.struct_value.fields
+    struct = value.struct_value
+    struct.SetInParent()
+    target = struct.fields
     for key, item in texts.items():
         if item is None:
             target.pop(key, None)

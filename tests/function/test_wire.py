@@ -1,5 +1,6 @@
 """The function's fast reader and writer agree with the core's plain ones, on any object."""
 
+import pytest
 from crossplane.function.proto.v1 import run_function_pb2 as fnv1
 from google.protobuf.json_format import MessageToDict
 from hypothesis import given, settings
@@ -10,6 +11,7 @@ from enbr_core import _manifest as manifest
 from enbr_core._input import TagFilter
 from enbr_core._plan.data import Edit
 from enbr_core._settings import Settings
+from enbr_core._snapshot import NameOwner
 from enbr_function import _reader as reader
 from enbr_function import _wire as wire
 from enbr_function._writer import apply_edit
@@ -26,10 +28,11 @@ def shaped(**fields):
     return st.one_of(wanted, wanted, wanted, wanted, JUNK)
 
 
-OWNED = shaped(**{f"f:{ann.EXTERNAL_NAME}": st.just({})})
+NAME = {f"f:{ann.EXTERNAL_NAME}": {}}
+OWNED = shaped(**{f"f:{ann.EXTERNAL_NAME}{end}": st.just({}) for end in ("", "-2")})
 MANAGERS = shaped(
     manager=st.sampled_from(["provider", "apiextensions.crossplane.io/composed/1", ""]),
-    fieldsV1=shaped(**{"f:metadata": shaped(**{"f:annotations": OWNED})}),
+    fieldsV1=shaped(**{"f:metadata": shaped(**{"f:annotations": OWNED, "f:labels": OWNED})}),
 )
 NOTED = (ann.EXTERNAL_NAME, ann.STORED_EXTERNAL_NAME, ann.PRESERVE_KEYS, "other")
 OBJECTS = st.fixed_dictionaries(
@@ -96,3 +99,22 @@ def test_both_writers_make_the_same_edit(desired, edit):
     manifest.apply_edit(plain, edit)
 
     assert MessageToDict(fnv1.Resource.FromString(item.SerializeToString()).resource) == plain
+
+
+@pytest.mark.parametrize(
+    ("owned", "owner"),
+    [
+        ({"f:metadata": {"f:annotations": NAME}}, NameOwner.OTHER),
+        ({"f:metadata": {"f:annotations": NAME, "f:labels": {}}}, NameOwner.OTHER),
+        ({"f:metadata": {"f:annotations": {}, "f:labels": NAME}}, NameOwner.UNKNOWN),
+        ({"f:metadata": {"f:annotations": {f"f:{ann.EXTERNAL_NAME}-2": {}}}}, NameOwner.UNKNOWN),
+        ({"f:metadata": {}, "f:spec": {"f:metadata": {"f:annotations": NAME}}}, NameOwner.UNKNOWN),
+    ],
+)
+def test_only_the_annotation_itself_counts_as_owned(owned, owner):
+    seen = {"metadata": {"managedFields": [{"manager": "provider", "fieldsV1": owned}]}}
+    request = wire.Request.FromString(make_request({}, {}, {"r": seen}).SerializeToString())
+
+    snapshot = reader.read_snapshot(manifest.read_composite({}), None, {}, request, Settings())
+
+    assert snapshot.observed["r"].name_owner is owner
