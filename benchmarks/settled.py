@@ -29,8 +29,8 @@ def default_servers() -> dict[str, str]:
 @click.option("--server", "more", multiple=True, metavar="NAME=COMMAND", help="With {address}.")
 @click.option("--resources", default=20, show_default=True)
 @click.option("--xrs", default=200, show_default=True)
-@click.option("--passes", default=5, show_default=True, help="Over all XRs, in each round.")
-@click.option("--rounds", default=5, show_default=True)
+@click.option("--passes", default=3, show_default=True, help="Over all XRs, in each round.")
+@click.option("--rounds", default=15, show_default=True)
 @click.option("--chart", type=Path, help="Write an SVG here.")
 def main(more, resources, xrs, passes, rounds, chart):
     """Compare function servers on settled XRs."""
