@@ -148,3 +148,8 @@ def test_a_bad_hook_is_refused_with_its_place(item, message):
         parse_hooks([item])
 
     assert str(caught.value).startswith(f"Hook 'h': {message}")
+
+
+def test_a_posix_class_is_refused_since_python_would_read_it_otherwise():
+    with pytest.raises(InputError, match=r"Use \[a-z\]"):
+        parse_name_selector("db-[[:alpha:]]+")
