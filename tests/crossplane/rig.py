@@ -14,6 +14,7 @@ from functools import cache
 from pathlib import Path
 
 import pytest
+import yaml
 from google.protobuf.json_format import MessageToDict
 
 from enbr_core._errors import ConflictError
@@ -163,8 +164,8 @@ class RealCluster(Cluster):
     def _start(self, version: str) -> None:
         kube = self.kube
         kube.create_namespace("crossplane-system")
-        kube.kubectl("apply", "--server-side", "-f", CRDS)
-        kube.kubectl("wait", "--for=condition=Established", "crd", "--all")
+        files = (path.read_text() for path in Path(CRDS).glob("*.yaml"))
+        kube.create_crd(*(yaml.load(text, yaml.CSafeLoader) for text in files))
         kube.create_crd(*map(kinds.managed_crd, kinds.MANAGED))
         for name, port in (("compose", self._compose_port), ("enbr", self.enbr_port)):
             revision = manifests.function_revision(name)
