@@ -21,10 +21,5 @@ class Ref(NamedTuple):
         kind = text_at(manifest, "kind")
         return cls(group, kind, text_at(place, "namespace"), text_at(place, "name"))
 
-    @property
-    def builtin(self) -> bool:
-        """Whether its kind is one of Kubernetes' own."""
-        return "." not in self.group or self.group.endswith(".k8s.io")
-
     def __str__(self) -> str:
         return f"{self.kind} {self.namespace}{'/' if self.namespace else ''}{self.name}".strip()

@@ -15,6 +15,11 @@ NOTHING: Mapping[str, Any] = MappingProxyType({})
 COMPOSED_MANAGER = "apiextensions.crossplane.io/composed"
 
 
+def is_builtin(group: str) -> bool:
+    """Whether an API group is one of Kubernetes' own."""
+    return "." not in group or group.endswith(".k8s.io")
+
+
 class NameOwner(Enum):
     """Who owns a resource's external-name annotation, by its `managedFields`."""
 

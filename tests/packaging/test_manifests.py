@@ -11,6 +11,7 @@ import yaml
 
 from enbr_core._input import parse_input
 from enbr_core._ref import Ref
+from enbr_core._snapshot import is_builtin
 from tests.crossplane.rig import CRDS
 from tests.support import kinds
 from tests.support.install import tool
@@ -39,7 +40,8 @@ def test_the_api_server_accepts_them():
     foreign = {
         kinds.Kind(ref.group, ref.kind, bool(ref.namespace)): item["apiVersion"].rpartition("/")[2]
         for item in sent
-        if not (ref := Ref.of(item)).builtin and not (CRDS and ref.group.endswith("crossplane.io"))
+        if not is_builtin((ref := Ref.of(item)).group)
+        and not (CRDS and ref.group.endswith("crossplane.io"))
     }
     with run_kube() as kube:
         if CRDS:

@@ -17,7 +17,7 @@ from enbr_adapters._kube.discovery import ApiResource, Discovery
 from enbr_adapters._survey.jobs import each
 from enbr_core._errors import InputError
 from enbr_core._manifest import COMPOSITE
-from enbr_core._ref import Ref
+from enbr_core._snapshot import is_builtin
 from enbr_core._survey.inventory import Forest, Inventory
 from enbr_core._survey.report import Remark
 
@@ -104,4 +104,4 @@ class ClusterReader:
 
 
 def _is_builtin(kind: ApiResource) -> bool:
-    return Ref(kind.group, kind.kind, "", "").builtin and "managed" not in kind.categories
+    return is_builtin(kind.group) and "managed" not in kind.categories

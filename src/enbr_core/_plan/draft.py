@@ -49,7 +49,8 @@ def draft(snapshot: Snapshot, settings: Settings, now: str) -> Steps[Draft]:
     writable = not settings.restore_only and not found.displaced
     record, findings = _backed_up(found, snapshot, settings, now)
     snapshot = nested.recognise_children(record, snapshot)
-    record, waiting = (yield from nested.expect_children(me, record, snapshot, now)), False
+    record = yield from nested.expect_children(me, record, snapshot, now)
+    waiting = False
     if writable:
         record, waiting = yield from nested.record_children(record, snapshot)
     kept = secrets.Preserved(record)

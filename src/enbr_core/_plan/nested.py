@@ -10,13 +10,12 @@ from enbr_core._plan.candidates import follow_child
 from enbr_core._plan.data import Edit, Steps
 from enbr_core._record import Cause, Entry, PastName, Record
 from enbr_core._settings import Settings
-from enbr_core._snapshot import Resource, Snapshot
+from enbr_core._snapshot import Resource, Snapshot, is_builtin
 
 
 def may_be_xr(desired: Resource) -> bool:
     """Whether a resource could be an XR. Nothing in desired state says for certain."""
-    group = desired.group
-    builtin = "." not in group or group.endswith(".k8s.io")
+    builtin = is_builtin(desired.group)
     return not (desired.managed or builtin or desired.kind.endswith(("ProviderConfig", "Usage")))
 
 

@@ -13,7 +13,14 @@ from enbr_core._manifest import Manifest, dig, list_at, map_at, text_at
 from enbr_core._plan.data import PROTECTED
 from enbr_core._plan.scope import says_deletes
 from enbr_core._ref import Ref
-from enbr_core._snapshot import COMPOSED_MANAGER, Composite, NameOwner, Policies, Resource
+from enbr_core._snapshot import (
+    COMPOSED_MANAGER,
+    Composite,
+    NameOwner,
+    Policies,
+    Resource,
+    is_builtin,
+)
 
 _T = TypeVar("_T")
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
@@ -83,7 +90,7 @@ def read_item(body: Manifest) -> Item:
         key=_shared(text_at(metadata, "annotations", ann.RESOURCE_KEY)),
         owner=_shared(Ref.of(owner)) if owner else None,
         owner_uid=_shared(text_at(owner, "uid")),
-        machinery=None if resource.provided or ref.builtin else _machinery(body),
+        machinery=None if resource.provided or is_builtin(ref.group) else _machinery(body),
         stated=_shared(_stated(resource, list_at(metadata, "managedFields"))),
         name_generated=_is_generated(resource, text_at(metadata, "generateName") or f"{root}-"),
         name_applied=not owner and _is_applied(resource, metadata),

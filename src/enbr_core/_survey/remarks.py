@@ -7,6 +7,7 @@ from attrs import evolve
 from enbr_core._findings import Reason
 from enbr_core._ref import Ref
 from enbr_core._settings import Settings
+from enbr_core._snapshot import is_builtin
 from enbr_core._survey.inventory import Tree
 from enbr_core._survey.items import Item
 from enbr_core._survey.report import Node, Remark
@@ -58,7 +59,7 @@ def stale(stored: str, settings: Settings) -> Remark:
 
 def may_be_cloud(ref: Ref, settings: Settings) -> bool:
     """Whether a resource that was not read could stand for something outside the cluster."""
-    plain = ref.builtin or ref.kind.endswith("ProviderConfig")
+    plain = is_builtin(ref.group) or ref.kind.endswith("ProviderConfig")
     return not plain and ref.kind not in settings.recreatable
 
 
