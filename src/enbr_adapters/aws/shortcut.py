@@ -9,18 +9,17 @@ Only a plain success is read here. Any other outcome is handed to botocore as it
 attempt, so that it alone decides on retries and errors.
 """
 
-import json
 import re
 import zlib
 from contextvars import ContextVar
 from typing import Any
 from urllib.parse import urlsplit
 
+import msgspec
 from attrs import define, field, frozen
 from botocore.auth import SigV4Auth
 
 _SIGNED_FOR = re.compile(r"AWS4-HMAC-SHA256 Credential=([^/]+)/\d+/([^/]+)/([^/]+)/")
-_JSON = json.JSONEncoder(separators=(",", ":"), check_circular=False)
 _METHODS = {
     "GetItem": "get_item",
     "PutItem": "put_item",
@@ -77,7 +76,7 @@ class _Route:
         if keys.access_key != self.access_key:
             return None
         headers = self.headers | {"X-Amz-Target": f"{self.target}.{operation}"}
-        message = _Request(self.url, headers, _JSON.encode(request).encode())
+        message = _Request(self.url, headers, msgspec.json.encode(request))
         _Signer(keys, self.service, self.region).add_auth(message)
         try:
             return await self.session.send(message)
@@ -126,7 +125,8 @@ async def _success(outcome: Any) -> dict[str, Any] | None:
         return None
     body, checksum = await outcome.content, outcome.headers.get("x-amz-crc32")
     try:
-        reply = json.loads(body) if checksum is None or int(checksum) == zlib.crc32(body) else None
+        whole = checksum is None or int(checksum) == zlib.crc32(body)
+        reply = msgspec.json.decode(body) if whole else None
     except ValueError:
         return None
     return reply if isinstance(reply, dict) else None

@@ -2,11 +2,12 @@
 
 import asyncio
 import importlib
-import json
 import os
 from collections.abc import AsyncIterator, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 from urllib.parse import quote
+
+import msgspec
 
 from enbr_adapters.kube.errors import (
     KubeConflictError,
@@ -27,6 +28,19 @@ METADATA_LIST = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v
 
 _VERBS = {"POST": "create", "PUT": "update"}
 _THROTTLED_RETRIES = 3
+_T = TypeVar("_T")
+
+
+class _Page(msgspec.Struct, rename="camel"):
+    """A page of a listing. Its items stay encoded until their turn comes."""
+
+    api_version: str = ""
+    kind: str = ""
+    metadata: dict[str, Any] = {}
+    items: list[msgspec.Raw] | None = None
+
+
+_OBJECT, _PAGE = msgspec.json.Decoder(dict[str, Any]), msgspec.json.Decoder(_Page)
 
 
 def resource_path(api_version: str, plural: str = "", name: str = "", namespace: str = "") -> str:
@@ -76,20 +90,26 @@ class KubeClient:
         accept: str = JSON,
     ) -> dict[str, Any]:
         """Send `body` as JSON and return the reply. Every failure is a `KubeError`."""
-        connection = await self.connect()
-        headers = {"Content-Type": content_type, "Accept": accept, "User-Agent": "enbr"}
+        headers = {"Content-Type": content_type, "Accept": accept}
+        return _read(_OBJECT, await self._send(method, path, query, headers, body), method, path)
+
+    async def _send(
+        self,
+        method: str,
+        path: str,
+        query: Mapping[str, str] | None,
+        headers: dict[str, str],
+        body: object = None,
+    ) -> bytes:
+        connection, headers = await self.connect(), headers | {"User-Agent": "enbr"}
         for attempt in range(_THROTTLED_RETRIES + 1):
             await asyncio.sleep(attempt / 2)
             status, data = await connection.send(method, path, query, headers, body, self._timeout)
             if status != 429:
                 break
-        try:
-            reply = json.loads(data)
-        except (ValueError, RecursionError):
-            reply = None
-        if status >= 300 or not isinstance(reply, dict):
-            raise _refusal(method, path, status, reply if isinstance(reply, dict) else {})
-        return reply
+        if status >= 300:
+            raise _refusal(method, path, status, _read(_OBJECT, data, method, path, status))
+        return data
 
     async def items(
         self,
@@ -103,27 +123,29 @@ class KubeClient:
         The server prepares the next page while the caller works through this one.
         """
 
-        async def fetch(**position: str) -> dict[str, Any]:
+        async def fetch(**position: str) -> _Page:
+            asked = {"limit": str(page_size), **(query or {}), **position}
             try:
-                asked = {"limit": str(page_size), **(query or {}), **position}
-                return await self.request("GET", path, asked, accept=accept)
+                data = await self._send("GET", path, asked, {"Accept": accept})
             except KubeError as error:
                 # After etcd compacts, the server offers to go on from a newer snapshot.
                 if error.status != 410 or not error.body.get("metadata", {}).get("continue"):
                     raise
-                return error.body
+                return _Page(metadata=error.body["metadata"])
+            return _read(_PAGE, data, "GET", path)
 
         coming = asyncio.create_task(fetch())
         try:
             while True:
                 page = await coming
-                if token := page.get("metadata", {}).get("continue"):
+                if token := page.metadata.get("continue"):
                     coming = asyncio.create_task(fetch(**{"continue": token}))
                     # The caller may never await anything, so let the request go out now.
                     await asyncio.wait([coming], timeout=0.002)
-                for item in page.get("items") or ():
-                    item.setdefault("apiVersion", page.get("apiVersion", ""))
-                    item.setdefault("kind", page.get("kind", "").removesuffix("List"))
+                for data in page.items or ():
+                    item = _read(_OBJECT, data, "GET", path)
+                    item.setdefault("apiVersion", page.api_version)
+                    item.setdefault("kind", page.kind.removesuffix("List"))
                     yield item
                 if not token:
                     return
@@ -145,6 +167,19 @@ class KubeClient:
                 )
                 self._connection = await module.connect(*self._source)
             return self._connection
+
+
+def _read(
+    decoder: msgspec.json.Decoder[_T],
+    data: bytes | msgspec.Raw,
+    method: str,
+    path: str,
+    status: int = 200,
+) -> _T:
+    try:
+        return decoder.decode(data)
+    except (ValueError, RecursionError):
+        raise _refusal(method, path, status, {}) from None
 
 
 def _refusal(method: str, path: str, status: int, body: dict[str, Any]) -> KubeError:
