@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from attrs import frozen
 
-from enbr_core.model.record import Entry, Record
+from enbr_core.model.record import NO_ENTRY, Entry, Record
 from enbr_core.model.wording import listed
 from enbr_core.ports import Stored, Unreadable
 from enbr_core.record_edits.change import RecordChange, Status, known_of
@@ -68,5 +68,5 @@ def _entry(resource: str, old: Entry, new: Entry) -> str:
         parts.append("held until its provider finds it")
     elif old.unproven and new.external_name:
         parts.append("no longer held")
-    sign = "+" if old == Entry() else "-" if new == Entry() else "~"
+    sign = "+" if old == NO_ENTRY else "-" if new == NO_ENTRY else "~"
     return f"{sign} {resource}: {', '.join(parts) or 'the same names'}"

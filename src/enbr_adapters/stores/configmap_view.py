@@ -11,7 +11,7 @@ from enbr_adapters.stores.common import check_size, conflict, digest
 from enbr_adapters.stores.configmap_api import ConfigMap, ConfigMaps, OutdatedError
 from enbr_adapters.stores.configmap_data import Data, configmap_name
 from enbr_adapters.stores.configmap_spill import Spill
-from enbr_core.model.record import Entry, Record
+from enbr_core.model.record import NO_ENTRY, Record
 from enbr_core.model.record_size import RECORD_LIMITS
 from enbr_core.ports import Page, Stored, Unreadable
 
@@ -118,7 +118,7 @@ def _overlaid(spilled: Stored | Unreadable, value: Stored | Unreadable) -> Store
         return evolve(spilled, revision=value.revision)
     entries = dict(spilled.record.entries)
     for resource, new in value.record.entries.items():
-        old = entries.get(resource, Entry())
+        old = entries.get(resource, NO_ENTRY)
         entries[resource] = evolve(
             old,
             external_name=new.external_name or old.external_name,

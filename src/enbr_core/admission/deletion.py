@@ -24,7 +24,7 @@ from enbr_core.model.history import retire
 from enbr_core.model.key import SELF, identify
 from enbr_core.model.manifest import Manifest, list_at, read_composite, read_resource, text_at
 from enbr_core.model.plan import Put
-from enbr_core.model.record import Entry
+from enbr_core.model.record import NO_ENTRY, Entry
 from enbr_core.model.ref import Ref
 from enbr_core.model.role import Role
 from enbr_core.model.snapshot import Composite, Resource
@@ -99,7 +99,7 @@ def _forget(
         return ()
     for attempt in range(1, ATTEMPTS + 1):
         stored = yield from follow_child(identify(xr).key)
-        entry = stored.record.entries.get(key, Entry()) if stored else Entry()
+        entry = stored.record.entries.get(key, NO_ENTRY) if stored else NO_ENTRY
         same = (entry.kind, entry.resource_name) == (gone.kind, gone.name)
         if stored is None or not same or xr.uid not in stored.record.owners:
             return ()
@@ -123,7 +123,7 @@ def still_deleting(place: Place, draft: Draft) -> Decision[Finding | None]:
     asks = any(finding.reason is Reason.DELETED_BEFORE for finding in draft.findings)
     whole = asks or draft.found.borrowed
     keys = draft.record.entries if whole else draft.restores
-    for entry in (draft.record.entries.get(key, Entry()) for key in sorted(keys)):
+    for entry in (draft.record.entries.get(key, NO_ENTRY) for key in sorted(keys)):
         ref = Ref(entry.group, entry.kind, Ref.of(place.item).namespace, entry.resource_name)
         if not (entry.external_name and ref.group and ref.name) or ref == Ref.of(place.item):
             continue

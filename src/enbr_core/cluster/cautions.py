@@ -12,7 +12,7 @@ from enbr_core.cluster.tree import Tree
 from enbr_core.model import annotations as ann
 from enbr_core.model.credentials import Credential
 from enbr_core.model.finding import Reason
-from enbr_core.model.record import Entry
+from enbr_core.model.record import NO_ENTRY, Entry
 from enbr_core.model.wording import listed
 from enbr_core.planner.secrets import preserves
 
@@ -27,6 +27,8 @@ def changing_fields(item: ClusterObject, changes: Changes) -> list[SpecField]:
 
 def volatile_fields(fields: list[SpecField], *, of_xr: bool = False) -> Iterator[Remark]:
     """A nested XR's field does no harm itself. Its resources are judged by what they make of it."""
+    if not fields:
+        return
     grave = [] if of_xr else [field for field in fields if field.may_replace]
     for group, unsafe in ((grave, True), ([f for f in fields if f not in grave], False)):
         if group:
@@ -52,7 +54,7 @@ def preserved_secrets(tree: Tree, entries: Mapping[str, Entry] | None) -> set[st
         if preserves(item.resource):
             names = {n.strip() for n in item.resource.annotations[ann.PRESERVE_KEYS].split(",")}
             if entries is not None:
-                sealed = set(entries.get(key, Entry()).sealed)
+                sealed = set(entries.get(key, NO_ENTRY).sealed)
                 names = sealed if "*" in names else sealed & names
             found |= {f"{item.ref.namespace}/{item.ref.name}/{name}" for name in names}
             found |= {_COPY} if names and _may_be_copy(item, names, tree) else set()

@@ -12,7 +12,7 @@ from enbr_core.cluster.tree import Forest, Tree
 from enbr_core.model import annotations as ann
 from enbr_core.model.key import NONE, SELF, identify
 from enbr_core.model.kinds import FoundBy, found_by
-from enbr_core.model.record import Entry, Record
+from enbr_core.model.record import NO_ENTRY, Record
 from enbr_core.model.wording import listed, quoted
 from enbr_core.planner.scope import dies_with_object
 from enbr_core.ports import Stored
@@ -143,7 +143,7 @@ class LiveFleet:
         """Yield the live trees that would be migrated, if they had a record."""
         recorded = {id(self._old(nodes)) for nodes in self._fleet.trees}
         for root in (root for root in self._forest.roots if id(root) not in recorded):
-            entries = {SELF: Entry()} if root.standalone else {}
+            entries = {SELF: NO_ENTRY} if root.standalone else {}
             record = Record(entries=entries, identity=identify(root.composite).alias)
             would_be = Stored(str(root.key), record, "")
             if _live_names(root) and self._fleet.selection.takes(would_be):

@@ -274,7 +274,7 @@ def as_desired(item: ClusterObject, *, rendered: bool = False) -> Resource:
     """
     seen = item.resource
     kept = _COMPOSED | {ann.PREVIOUS_RESOURCE_NAME} if rendered else _COMPOSED
-    annotations = {name: value for name, value in seen.annotations.items() if name in kept}
+    annotations = {name: seen.annotations[name] for name in kept if name in seen.annotations}
     meant = item.name_applied or (rendered and ann.EXTERNAL_NAME_RESTORED not in seen.annotations)
     # The planner would take a pinned name for one that changes. The reports know better.
     composed = "" if item.name_pinned else item.composed_name

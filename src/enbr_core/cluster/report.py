@@ -133,7 +133,7 @@ class Node:
     def walk(self) -> Iterator["Node"]:
         yield self
         for child in self.children:
-            yield from child.walk()
+            yield from child.walk() if child.children else (child,)
 
     def leaves(self) -> Iterator["Node"]:
         """Yield the resources that are not XRs."""

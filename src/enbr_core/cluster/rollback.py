@@ -7,7 +7,7 @@ from attrs import frozen
 from enbr_core.cluster.audit import Audit
 from enbr_core.cluster.objects import ClusterObject
 from enbr_core.cluster.tree import Tree
-from enbr_core.model.record import Entry
+from enbr_core.model.record import NO_ENTRY, Entry
 from enbr_core.ports import Stored
 from enbr_core.record_edits.rollback_export import ExportRollback
 
@@ -41,7 +41,7 @@ def _with_records(audit: Audit, tree: Tree, by_parent: str) -> Iterator[tuple[Tr
     exported = audit.items.get(key)
     entries = exported.record.entries if isinstance(exported, Stored) else {}
     for resource, below in tree.nested.items():
-        yield from _with_records(audit, below, entries.get(resource, Entry()).child_key)
+        yield from _with_records(audit, below, entries.get(resource, NO_ENTRY).child_key)
 
 
 def _objection(item: ClusterObject, entry: Entry) -> str:

@@ -7,7 +7,7 @@ from enbr_core.cluster.report import Node, Outcome, Remark, RemarkCode, Verdict
 from enbr_core.cluster.risks import without_name
 from enbr_core.model.finding import Reason
 from enbr_core.model.key import SELF
-from enbr_core.model.record import Entry, Record
+from enbr_core.model.record import NO_ENTRY, Record
 from enbr_core.planner.draft import Draft
 from enbr_core.settings.resolve import Settings
 
@@ -24,7 +24,7 @@ def judge_with_webhook(
     item: ClusterObject, record: Record, settings: Settings, risk: Verdict | None
 ) -> Node:
     """`settings` have a control plane id only if the cluster id is not registered."""
-    stored = record.entries.get(SELF, Entry()).external_name
+    stored = record.entries.get(SELF, NO_ENTRY).external_name
     current = stored == item.resource.known_name != ""
     outcome, remark = _with_webhook(item, stored, settings, risk)
     said = [remark, *(cautions.lost_credential(item, ()) if outcome is Outcome.ADOPTED else ())]
@@ -60,7 +60,7 @@ def judge_standalone(
     item: ClusterObject, live: Draft, risk: Verdict | None, turned_off: Remark | None
 ) -> Node:
     """Judge one that the webhook does not reach. Only `enbr krm` could restore it."""
-    stored = live.found.record.entries.get(SELF, Entry()).external_name
+    stored = live.found.record.entries.get(SELF, NO_ENTRY).external_name
     outcome, remark = _of_standalone(item, live, stored, risk)
     if turned_off and remark.reason in (RemarkCode.STANDALONE, RemarkCode.STALE_NAME):
         outcome, remark = Outcome.DUPLICATED, turned_off

@@ -11,7 +11,7 @@ from enbr_core.errors import InputError
 from enbr_core.hooks import Target
 from enbr_core.model.key import NONE, SELF, Key, identify, try_key
 from enbr_core.model.kinds import plain_group
-from enbr_core.model.record import Entry
+from enbr_core.model.record import NO_ENTRY
 from enbr_core.model.snapshot import Composite
 from enbr_core.planner.choose_record import choose, identity_of
 from enbr_core.ports import Stored, Unreadable, readable
@@ -92,7 +92,7 @@ class Records:
         named = [
             t
             for t in twins
-            if isinstance(t, Stored) and t.record.entries.get(SELF, Entry()).external_name
+            if isinstance(t, Stored) and t.record.entries.get(SELF, NO_ENTRY).external_name
         ]
         return next(iter(choose(named)), None)
 

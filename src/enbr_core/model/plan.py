@@ -46,6 +46,8 @@ class Edit:
     def __or__(self, other: "Edit") -> "Edit":
         if other is NO_EDIT:
             return self
+        if self is NO_EDIT:
+            return other
         return Edit(
             {**self.annotations, **other.annotations},
             self.resource_version or other.resource_version,

@@ -1,6 +1,8 @@
 """How large a record is, and how large a store lets it be."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
+from operator import attrgetter
+from typing import cast
 
 import attrs
 
@@ -13,8 +15,10 @@ RECORD_LIMITS = {
     "configmap": 1000 * _KIB,
     **dict.fromkeys(("s3", "gs", "az"), 16 * _KIB * _KIB),
 }
-_FIELDS: dict[type, list[str]] = {
-    kind: list(attrs.fields_dict(kind)) for kind in (Record, Entry, PastName)
+#: The names of each class's fields, and what reads their values.
+_FIELDS: dict[type, tuple[list[str], Callable[[object], tuple[object, ...]]]] = {
+    kind: (list(attrs.fields_dict(kind)), attrgetter(*attrs.fields_dict(kind)))
+    for kind in (Record, Entry, PastName)
 }
 
 
@@ -26,14 +30,19 @@ def estimate_size(record: Record) -> int:
 
 def _size(value: object) -> int:
     """The length of a value as compact JSON, in which empty fields are left out."""
-    if isinstance(value, str):
+    fields: Iterable[tuple[str, object]]
+    if known := _FIELDS.get(type(value)):
+        fields = zip(known[0], known[1](value), strict=True)
+    elif isinstance(value, str):
         return len(value) + 2
-    if isinstance(value, tuple):
-        return sum(_size(item) + 1 for item in value) + 1
-    if names := _FIELDS.get(type(value)):
-        fields = [(name, item) for name in names if (item := getattr(value, name))]
-    elif isinstance(value, Mapping):
-        fields = [(name, item) for name, item in value.items() if item]
-    else:
+    elif isinstance(value, int):
         return len(str(value))
-    return sum([len(name) + 3 + _size(item) for name, item in fields]) + 1
+    elif isinstance(value, tuple):
+        return sum(_size(item) + 1 for item in value) + 1
+    else:
+        fields = cast(Mapping[str, object], value).items()
+    size = 1
+    for name, item in fields:
+        if item:
+            size += len(name) + 3 + (len(item) + 2 if type(item) is str else _size(item))
+    return size

@@ -9,7 +9,7 @@ from enbr_core.model import annotations as ann
 from enbr_core.model.finding import Finding, Reason, fatal, normal, warning
 from enbr_core.model.kinds import plain_group
 from enbr_core.model.plan import Edit
-from enbr_core.model.record import Cause, Entry, Record
+from enbr_core.model.record import NO_ENTRY, Cause, Record
 from enbr_core.model.snapshot import Resource, Snapshot
 from enbr_core.planner import aws_tags
 from enbr_core.planner.aws_regions import search_region
@@ -66,7 +66,7 @@ def _unknown_by_region(record: Record, snapshot: Snapshot) -> dict[str, dict[str
     """The resources to search for, each with its `metadata.name` if that is known."""
     regions: dict[str, dict[str, str]] = defaultdict(dict)
     for key, desired in sorted(snapshot.desired.items()):
-        observed, entry = snapshot.live(key), record.entries.get(key, Entry())
+        observed, entry = snapshot.live(key), record.entries.get(key, NO_ENTRY)
         unknown = not entry.external_name and lacks_name(desired, observed)
         if (
             unknown

@@ -3,8 +3,8 @@
 An entry never leaves because its resource is absent, and a name never leaves but to history.
 """
 
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar
 
 from attrs import define, evolve, field
 
@@ -20,6 +20,8 @@ from enbr_core.planner import scope
 from enbr_core.planner.evidence import is_behind
 from enbr_core.settings.resolve import Settings
 from enbr_core.settings.validate import Scope
+
+_T = TypeVar("_T", Entry, Record)
 
 
 def back_up(
@@ -51,15 +53,15 @@ def back_up(
         for past in update.past:
             history = remember(history, past)
         findings += update.findings
-    return evolve(record, entries=entries, history=history), findings
+    return _with(record, entries=entries, history=history), findings
 
 
-def _with(entry: Entry, **fields: Any) -> Entry:
+def _with(item: _T, **fields: Any) -> _T:
     """As `evolve`, but quick in the usual case, in which nothing changes."""
     for name, value in fields.items():
-        if getattr(entry, name) != value:
-            return evolve(entry, **fields)
-    return entry
+        if getattr(item, name) != value:
+            return evolve(item, **fields)
+    return item
 
 
 def _is_proven(entry: Entry, old: Entry, key: str, observed: Resource, record: Record) -> bool:
@@ -138,20 +140,20 @@ class _Update:
         entry = self._annotations(self._connection_keys(self._external_name(old)), old)
         if observed.name and old.resource_name not in ("", observed.name):
             self._retire(Cause.REPLACED, resource_name=old.resource_name)
+        names = (observed.name or old.resource_name, entry.external_name)
+        changed = names != (old.resource_name, old.external_name)
+        if changed and not any(past.cause is Cause.POLICY_CHANGE for past in self.past):
+            stored = " as ".join(map(repr, filter(None, names)))
+            self._say(normal, Reason.BACKED_UP, f"Stored resource {self.key!r}: {stored}.")
         entry = _with(
             entry,
-            resource_name=observed.name or old.resource_name,
+            resource_name=names[0],
             group=observed.group,
             kind=observed.kind,
             orphaned=bool(entry.external_name) and self._orphaned(old),
+            stored_at=self.now if changed or not old.stored_at else old.stored_at,
         )
-        entry = self._control_plane(entry)
-        names = (entry.external_name, entry.resource_name)
-        changed = names != (old.external_name, old.resource_name)
-        if changed and not any(past.cause is Cause.POLICY_CHANGE for past in self.past):
-            stored = " as ".join(repr(name) for name in names[::-1] if name)
-            self._say(normal(Reason.BACKED_UP, f"Stored resource {self.key!r}: {stored}."))
-        return _with(entry, stored_at=self.now) if changed or not old.stored_at else entry
+        return self._control_plane(entry)
 
     def _control_plane(self, entry: Entry) -> Entry:
         """Note where the name is in use, and whether it would die with its object there."""
@@ -203,7 +205,7 @@ class _Update:
             f"Resource {self.key!r} now says that it deletes, so its external name "
             f"{entry.external_name!r} moved to history. Backup scope 'all' would keep it."
         )
-        self._say(normal(Reason.POLICY_CHANGED, message))
+        self._say(normal, Reason.POLICY_CHANGED, message)
         return True
 
     def _confirmed(self, entry: Entry, created: str) -> bool:
@@ -220,6 +222,8 @@ class _Update:
 
     def _annotations(self, entry: Entry, old: Entry) -> Entry:
         observed = self.observed
+        if not (old.annotations or observed.extras.preserved):
+            return entry
         if entry.external_name != observed.known_name:
             return entry  # They belong to the cloud resource that the stored name stands for.
         names = preserved_names(observed.annotations.get(ann.PRESERVE_ANNOTATIONS, ""))
@@ -243,7 +247,7 @@ class _Update:
                 f"{listed(lost)}: the cloud shows some only at creation. Unless a Secret with "
                 f"{ann.PRESERVE_KEYS} holds them, restore them by hand or rotate them."
             )
-            self._say(warning(Reason.CONNECTION_DETAILS_LOST, message))
+            self._say(warning, Reason.CONNECTION_DETAILS_LOST, message)
         return _with(entry, connection_keys=observed.connection_keys)
 
     def _retire(self, cause: Cause, external_name: str = "", resource_name: str = "") -> None:
@@ -257,8 +261,8 @@ class _Update:
             )
         )
 
-    def _say(self, finding: Finding) -> None:
-        self.findings.append(evolve(finding, resource=self.key))
+    def _say(self, level: Callable[[Reason, str, str], Finding], reason: Reason, text: str) -> None:
+        self.findings.append(level(reason, text, self.key))
 
     def _say_replaced(self, stored: str) -> None:
         message = (
@@ -266,7 +270,7 @@ class _Update:
             f"{self.observed.known_name!r}. If that is a duplicate, `enbr rollback` makes the "
             "earlier name current again."
         )
-        self._say(warning(Reason.NAME_REPLACED, message))
+        self._say(warning, Reason.NAME_REPLACED, message)
 
     def _say_unconfirmed(self, stored: str) -> None:
         name = self.observed.known_name
@@ -275,7 +279,7 @@ class _Update:
             f"Resource {self.key!r} shows external name {name!r} but is not Ready, so the store "
             f"keeps {stored!r}. If {name!r} is wrong, set {ann.EXTERNAL_NAME} on it back."
         )
-        self._say(warning(Reason.NAME_UNCONFIRMED, message))
+        self._say(warning, Reason.NAME_UNCONFIRMED, message)
 
 
 def _placeholder(entry: Entry, observed: Resource) -> bool:

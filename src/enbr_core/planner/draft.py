@@ -43,5 +43,7 @@ class Draft:
         return fatal and not self.snapshot.settled
 
     def adding(self, findings: Iterable[Finding], edits: Mapping[str, Edit] = NOTHING) -> "Draft":
+        if not ((findings := tuple(findings)) or edits):
+            return self
         restores = combine(self.restores, edits) if edits else self.restores
-        return evolve(self, findings=(*self.findings, *findings), restores=restores)
+        return evolve(self, findings=self.findings + findings, restores=restores)

@@ -9,7 +9,7 @@ from enbr_core.model.history import remember
 from enbr_core.model.key import Identity, Key, try_key
 from enbr_core.model.kinds import FoundBy, found_by
 from enbr_core.model.plan import Edit
-from enbr_core.model.record import Cause, Entry, PastName, Record
+from enbr_core.model.record import NO_ENTRY, Cause, Entry, PastName, Record
 from enbr_core.model.snapshot import Resource, Snapshot
 from enbr_core.planner.candidates import follow_child
 from enbr_core.settings.resolve import Settings
@@ -25,7 +25,7 @@ def recognise_children(record: Record, snapshot: Snapshot) -> Snapshot:
     known = {
         key: evolve(desired, managed=False)
         for key, desired in snapshot.desired.items()
-        if desired.managed and not desired.provided and record.entries.get(key, Entry()).child_key
+        if desired.managed and not desired.provided and record.entries.get(key, NO_ENTRY).child_key
     }
     return evolve(snapshot, desired={**snapshot.desired, **known}) if known else snapshot
 

@@ -12,7 +12,7 @@ from enbr_core.errors import (
 )
 from enbr_core.model.finding import CHANGES, Finding, Reason, Severity, fatal, note, warning
 from enbr_core.model.plan import Plan, StoreCheck
-from enbr_core.model.record import Entry
+from enbr_core.model.record import NO_ENTRY
 from enbr_core.model.role import Role
 from enbr_core.model.snapshot import Snapshot
 from enbr_core.model.wording import quoted
@@ -173,7 +173,7 @@ def _more_to_do(draft: Draft, snapshot: Snapshot, settings: Settings) -> bool:
         return True
     # A policy change waits for the resource to be tracked, which this reconcile brings about.
     return draft.writable and any(
-        (entry := draft.record.entries.get(key, Entry())).external_name
+        (entry := draft.record.entries.get(key, NO_ENTRY)).external_name
         and not observed.tracked
         and changes_policy(entry, scope.policies_of(snapshot.desired[key], observed), settings)
         for key, observed in snapshot.observed.items()

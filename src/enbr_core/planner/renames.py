@@ -7,7 +7,7 @@ from attrs import evolve
 from enbr_core.model import annotations as ann
 from enbr_core.model.finding import Finding, Reason, fatal, normal, warning
 from enbr_core.model.kinds import FoundBy, is_helper, is_listed
-from enbr_core.model.record import Entry, Record
+from enbr_core.model.record import NO_ENTRY, Entry, Record
 from enbr_core.model.snapshot import Resource, Snapshot
 from enbr_core.model.volatile import is_earlier_form, is_volatile, origins_of
 from enbr_core.planner.scope import dies_with_object
@@ -74,7 +74,7 @@ def without_taken(
     moves: dict[str, str], record: Record, snapshot: Snapshot
 ) -> tuple[dict[str, str], list[Finding]]:
     """Refuse the renames whose old resource a partial snapshot leaves out, and the XR still has."""
-    taken = [old for old in moves if is_taken(record.entries.get(old, Entry()), snapshot)]
+    taken = [old for old in moves if is_taken(record.entries.get(old, NO_ENTRY), snapshot)]
     safe = {old: new for old, new in moves.items() if old not in taken}
     return safe, [_unsafe(old, moves[old], _CLAIMED) for old in taken]
 
@@ -94,6 +94,8 @@ def _disposable(resource: Resource, settings: Settings) -> bool:
 def named_after_xr(record: Record, source: str, snapshot: Snapshot) -> dict[str, str]:
     """Return the keys that hold an earlier XR's name or UID, where this one wants its own."""
     name, found = snapshot.composite.name, {}
+    if not record.entries or snapshot.desired.keys() <= record.entries.keys():
+        return {}
     # A record that was copied for an earlier resource no longer says where it came from.
     told = (snapshot.composite.annotations.get(each, "").strip() for each in _SOURCES)
     earlier = [key.rpartition("/")[2] for key in (*told, *record.moved_from, source) if key]

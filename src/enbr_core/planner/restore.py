@@ -40,7 +40,7 @@ def restore(draft: Draft) -> tuple[dict[str, Edit], list[Finding]]:
             findings.append(_moved(key, entry, live=observed is not None))
             continue
         # After a rename the old object is still being deleted, and an apply would land on it.
-        taken = (desired.group, desired.kind, entry.resource_name) in in_use
+        taken = in_use and (desired.group, desired.kind, entry.resource_name) in in_use
         if observed is None and not desired.name and entry.resource_name and not taken:
             stamps = {ann.STORED_RESOURCE_NAME: entry.resource_name}
             edit = Edit({**stamps, ann.RESOURCE_NAME_RESTORED: draft.now}, name=entry.resource_name)
@@ -112,7 +112,7 @@ def _moved(key: str, entry: Entry, *, live: bool) -> Finding:
 
 def _restored(key: str, edit: Edit, *, live: bool) -> Finding:
     names = (edit.name, edit.annotations.get(ann.EXTERNAL_NAME))
-    said = " as ".join(repr(name) for name in names if name) or "its annotations"
+    said = " as ".join(map(repr, filter(None, names))) or "its annotations"
     message = f"Restored resource {key!r}: {said}."
     if live:
         message += (

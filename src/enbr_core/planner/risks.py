@@ -7,7 +7,7 @@ add only what they can read and a function cannot, such as a ProviderConfig.
 from collections.abc import Iterator
 from functools import lru_cache
 
-from attrs import frozen
+from attrs import define
 
 from enbr_core.model import annotations as ann
 from enbr_core.model.finding import Finding, Reason, note
@@ -98,7 +98,7 @@ def _finding(reason: Reason, key: str, group: str, kind: str) -> Finding:
     return note(reason, " ".join((f"Resource {key!r}", *describe_risk(reason, group, kind))), key)
 
 
-@frozen
+@define
 class _Case:
     desired: Resource
     observed: Resource
@@ -121,7 +121,7 @@ class _Case:
     def _of_name(self) -> Reason | None:
         observed, wanted = self.observed, self.desired.external_name
         name, stored = observed.known_name, self.entry.external_name
-        if observed.creation_incomplete and not observed.ready:
+        if not observed.ready and observed.creation_incomplete:
             return Reason.CREATION_INCOMPLETE
         if not name:
             return Reason.NO_EXTERNAL_NAME
@@ -138,6 +138,7 @@ class _Case:
         return any(is_volatile(name, origin, self.lasting) for origin in self.origins)
 
     def _of_annotations(self) -> Reason | None:
+        if not (needed := needed_annotations(self.observed.group, self.observed.kind)):
+            return None
         listed = preserved_names(self.observed.annotations.get(ann.PRESERVE_ANNOTATIONS, ""))
-        needed = needed_annotations(self.observed.group, self.observed.kind)
         return None if set(needed) <= set(listed) else Reason.ANNOTATION_NOT_PRESERVED

@@ -13,7 +13,7 @@ from enbr_core.errors import EnbrError, SealError, StoreError
 from enbr_core.model import annotations as ann
 from enbr_core.model.finding import Finding, Reason, normal, warning
 from enbr_core.model.plan import Edit
-from enbr_core.model.record import Entry, Record
+from enbr_core.model.record import NO_ENTRY, Entry, Record
 from enbr_core.model.snapshot import Resource, Snapshot
 from enbr_core.planner.renames import seal_context
 from enbr_core.ports import Unsealed
@@ -76,7 +76,7 @@ def preserve(record: Record, identity: str, snapshot: Snapshot, *, seal: bool) -
     """Fill missing values from the store and, if `seal`, bring the sealed ones up to date."""
     outcome, entries = Preserved(record), dict(record.entries)
     for key, desired in sorted(snapshot.desired.items()):
-        entry = entries.get(key, Entry())
+        entry = entries.get(key, NO_ENTRY)
         if preserves(desired) and not entry.moved_to:
             secret = _Secret(key, desired, snapshot.live(key), outcome)
             try:
@@ -112,7 +112,7 @@ class _Secret:
         if not seal:
             return entry
         # After a move, values are bound to their new place as soon as all of them open.
-        target = context if broken else seal_context(identity, self.key, Entry())
+        target = context if broken else seal_context(identity, self.key, NO_ENTRY)
         fresh = []
         for name in (name for name in names if name not in broken):
             old = opened.get(name)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from enbr_core.model import annotations as ann
-from enbr_core.model.record import Entry, Record
+from enbr_core.model.record import NO_ENTRY, Record
 from enbr_core.model.snapshot import Snapshot
 from enbr_core.planner import scope
 from enbr_core.planner.keep_in_use import ours
@@ -21,7 +21,7 @@ def changed_tracking(
     for key, desired in snapshot.desired.items():
         if (observed := snapshot.live(key)) is None:
             continue
-        entry = record.entries.get(key, Entry())
+        entry = record.entries.get(key, NO_ENTRY)
         before = ours(observed)
         after = dict(before)
         when = entry.stored_at or now

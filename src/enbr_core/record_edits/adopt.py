@@ -10,7 +10,7 @@ from enbr_core.errors import InputError
 from enbr_core.model.history import remember
 from enbr_core.model.key import NONE, SELF, Key, parse_key
 from enbr_core.model.kinds import plain_group
-from enbr_core.model.record import Cause, Entry, PastName, Record
+from enbr_core.model.record import NO_ENTRY, Cause, Entry, PastName, Record
 from enbr_core.record_edits.adoptions import GivenId, GivenTarget, GivenXr
 from enbr_core.record_edits.change import Proposal, RecordChange
 from enbr_core.record_edits.children import ChildFinder
@@ -80,7 +80,7 @@ class _Plan:
     def _add(self, xr: GivenXr, place: RecordPlace, record: Record, root: str, remark: str) -> None:
         entries, history, replaces = dict(record.entries), record.history, False
         for resource, given in sorted(xr.resources.items()):
-            old = entries.get(resource, Entry())
+            old = entries.get(resource, NO_ENTRY)
             if isinstance(given, GivenXr):
                 entries[resource] = self._nested(given, old, place, resource, root)
                 continue

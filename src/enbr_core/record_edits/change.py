@@ -6,7 +6,7 @@ from enum import StrEnum
 from attrs import frozen
 
 from enbr_core.model.plan import Delete, Put, Write
-from enbr_core.model.record import Entry, Record
+from enbr_core.model.record import NO_ENTRY, Entry, Record
 from enbr_core.ports import Stored, Unreadable
 
 StoreItem = Stored | Unreadable
@@ -56,7 +56,7 @@ class RecordChange:
         new: Mapping[str, Entry] = self.after.entries if self.after else {}
         for resource in sorted({*old, *new}):
             if old.get(resource) != new.get(resource):
-                yield resource, old.get(resource, Entry()), new.get(resource, Entry())
+                yield resource, old.get(resource, NO_ENTRY), new.get(resource, NO_ENTRY)
 
 
 @frozen

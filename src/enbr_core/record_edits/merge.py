@@ -7,7 +7,7 @@ from attrs import evolve
 
 from enbr_core.errors import NewerFormatError
 from enbr_core.model.history import remember
-from enbr_core.model.record import Cause, Entry, PastName, Record
+from enbr_core.model.record import NO_ENTRY, Cause, Entry, PastName, Record
 from enbr_core.ports import Unreadable
 from enbr_core.record_edits.change import RecordChange, StoreItem, names
 from enbr_core.record_edits.reading import is_alias
@@ -42,7 +42,7 @@ def _repaired(intact: Record, incoming: Record, now: str) -> Record:
     differing = {
         resource: entry
         for resource, entry in intact.entries.items()
-        if names(entry) != names(incoming.entries.get(resource, Entry()))
+        if names(entry) != names(incoming.entries.get(resource, NO_ENTRY))
     }
     return _merged(Record(entries=differing), incoming, now)
 
@@ -52,7 +52,7 @@ def _merged(old: Record, new: Record, now: str) -> Record:
     entries = dict(old.entries)
     retired: list[PastName] = []
     for resource, entry in new.entries.items():
-        before = entries.get(resource, Entry())
+        before = entries.get(resource, NO_ENTRY)
         entries[resource] = _entry(before, entry)
         retired += _retired(resource, before, entries[resource], now)
     history = old.history

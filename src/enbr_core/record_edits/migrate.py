@@ -6,7 +6,7 @@ from attrs import evolve
 
 from enbr_core.calls import Steps
 from enbr_core.errors import InputError
-from enbr_core.model.record import Entry, Record
+from enbr_core.model.record import NO_ENTRY, Record
 from enbr_core.model.wording import listed
 from enbr_core.ports import Stored
 from enbr_core.record_edits.change import Proposal, RecordChange, StoreItem, names
@@ -106,7 +106,7 @@ def _placed(
 
 def _holds(record: Record, copy: Record) -> bool:
     """Whether a record has all of a copy's names. Its XR may have named and sealed since."""
-    pairs = [(record.entries.get(key, Entry()), entry) for key, entry in copy.entries.items()]
+    pairs = [(record.entries.get(key, NO_ENTRY), entry) for key, entry in copy.entries.items()]
     if record.superseded_by:
         return False
     if not record.owners:

@@ -9,7 +9,7 @@ from enbr_core.errors import InputError
 from enbr_core.model.history import remember
 from enbr_core.model.key import NONE, SELF, Key, parse_key
 from enbr_core.model.kinds import plain_group
-from enbr_core.model.record import Cause, Entry, PastName, Record
+from enbr_core.model.record import NO_ENTRY, Cause, Entry, PastName, Record
 from enbr_core.planner.renames import seal_context
 from enbr_core.ports import Stored
 from enbr_core.record_edits.change import Proposal, RecordChange
@@ -120,7 +120,7 @@ def _check_name(move: Move, to: Key, *, same_kind: bool, name_given: bool) -> No
             f"The entry {SELF!r} is a standalone resource's own, and {to.kind} is not this "
             "resource's kind. For an XR, give the resource's name in its composition with --as."
         )
-    there = move.target.record.entries.get(move.name, Entry())
+    there = move.target.record.entries.get(move.name, NO_ENTRY)
     other = there.external_name not in ("", move.entry.external_name) or there.child_key
     # The target's XR seals values anew once it has them, so only a rerun finds the same ones.
     if other or (there.sealed and there.sealed != move.entry.sealed):
@@ -131,7 +131,7 @@ def _check_name(move: Move, to: Key, *, same_kind: bool, name_given: bool) -> No
 
 
 def _received(record: Record, move: Move, now: str) -> Record:
-    entry, there = move.entry, record.entries.get(move.name, Entry())
+    entry, there = move.entry, record.entries.get(move.name, NO_ENTRY)
     pasts = [p for p in move.source.record.history if p.resource == move.resource]
     if not (there.external_name or there.sealed):
         if entry.resource_name:

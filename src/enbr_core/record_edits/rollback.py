@@ -5,7 +5,7 @@ from attrs import evolve
 from enbr_core.calls import Steps
 from enbr_core.errors import InputError
 from enbr_core.model.history import remember
-from enbr_core.model.record import Cause, Entry, PastName, Record
+from enbr_core.model.record import NO_ENTRY, Cause, Entry, PastName, Record
 from enbr_core.model.wording import listed
 from enbr_core.record_edits.change import Proposal, RecordChange
 from enbr_core.record_edits.reading import current
@@ -15,7 +15,7 @@ def rollback(key: str, resource: str, name: str | None, now: str) -> Steps[Propo
     """Propose `name` from history or, given None, the name that was replaced last."""
     stored = yield from current(key)
     record = stored.record
-    entry = record.entries.get(resource, Entry())
+    entry = record.entries.get(resource, NO_ENTRY)
     if name and name == entry.external_name:
         return Proposal((RecordChange(key, stored, record),))
     past = _chosen(record, resource, name)
@@ -29,7 +29,7 @@ def rollback(key: str, resource: str, name: str | None, now: str) -> Steps[Propo
 
 def made_current(record: Record, resource: str, earlier: Entry, now: str) -> Record:
     """Give a resource the external name of `earlier`. The one that it has goes to history."""
-    entry, history = record.entries.get(resource, Entry()), record.history
+    entry, history = record.entries.get(resource, NO_ENTRY), record.history
     if entry.external_name:
         left = PastName(
             resource=resource, external_name=entry.external_name, cause=Cause.REPLACED, at=now
@@ -55,7 +55,7 @@ def no_such_resource(record: Record, resource: str) -> InputError:
 
 
 def _chosen(record: Record, resource: str, name: str | None) -> PastName:
-    in_use = record.entries.get(resource, Entry()).external_name
+    in_use = record.entries.get(resource, NO_ENTRY).external_name
     own = [past for past in reversed(record.history) if past.resource == resource]
     earlier = [past for past in own if past.external_name not in ("", in_use)]
     for past in earlier:
@@ -73,7 +73,7 @@ def _chosen(record: Record, resource: str, name: str | None) -> PastName:
 def _doubt(record: Record, past: PastName) -> str:
     """Say why a name may stand for nothing that this resource could adopt."""
     own = [item for item in record.history if item.resource == past.resource]
-    entry = record.entries.get(past.resource, Entry())
+    entry = record.entries.get(past.resource, NO_ENTRY)
     # Both names leave together only when the kind changes or the entry is purged.
     if entry.kind and any(p.external_name and p.resource_name for p in own[own.index(past) :]):
         return f"{past.external_name!r} may be of another kind than today's {entry.kind}."

@@ -8,7 +8,7 @@ from enbr_core.calls import Steps, list_all
 from enbr_core.errors import InputError
 from enbr_core.model.history import remember
 from enbr_core.model.key import try_key
-from enbr_core.model.record import Cause, Entry, PastName, Record
+from enbr_core.model.record import NO_ENTRY, Cause, Entry, PastName, Record
 from enbr_core.ports import Stored, Unreadable
 from enbr_core.record_edits.change import Proposal, RecordChange, StoreItem, known_of
 from enbr_core.record_edits.reading import records
@@ -130,7 +130,7 @@ def _child(
     parent: StoreItem | None, resource: str, store: Mapping[str, StoreItem]
 ) -> StoreItem | None:
     """Find a nested XR's record. Its parent notes a new name before it notes the new key."""
-    entry = known_of(parent).entries.get(resource, Entry())
+    entry = known_of(parent).entries.get(resource, NO_ENTRY)
     key = try_key(entry.child_key)
     renamed = str(evolve(key, name=entry.resource_name)) if key else ""
     return store.get(renamed) or store.get(entry.child_key)

@@ -77,10 +77,7 @@ class Settings:
 
     def found_by(self, resource: Resource) -> FoundBy:
         """How a resource is found again. `NOTHING` means that it may simply be created anew."""
-        group, kind = resource.group, resource.kind
-        if is_listed(group, kind, self.recreatable):
-            return FoundBy.NOTHING
-        return found_by(group, kind, managed=resource.managed)
+        return _found_by(resource.api_version, resource.kind, resource.managed, self.recreatable)
 
     def is_found_by_spec(self, resource: Resource) -> bool:
         """Whether its spec alone names what it stands for, as an Object's manifest does."""
@@ -88,6 +85,13 @@ class Settings:
 
     def is_recreatable(self, resource: Resource) -> bool:
         return self.found_by(resource) is FoundBy.NOTHING
+
+
+@lru_cache(maxsize=1024)
+def _found_by(api_version: str, kind: str, managed: bool, recreatable: tuple[str, ...]) -> FoundBy:
+    group = api_version.rpartition("/")[0]
+    listed = is_listed(group, kind, recreatable)
+    return FoundBy.NOTHING if listed else found_by(group, kind, managed=managed)
 
 
 def resolve_settings(xr: Composite, given: Input, deployment: DeploymentSettings) -> Settings:

@@ -6,7 +6,7 @@ from enbr_core.model import annotations as ann
 from enbr_core.model.finding import Severity
 from enbr_core.model.key import identify
 from enbr_core.model.manifest import Manifest, map_at, read_composite, text_at
-from enbr_core.model.record import Entry
+from enbr_core.model.record import NO_ENTRY, Entry
 from enbr_core.model.ref import Ref
 from enbr_core.settings.resolve import Settings
 from enbr_core.settings.sources import DeploymentSettings
@@ -97,7 +97,7 @@ class World(Cluster):
         stored = self.store.records.get(place)
         key = text_at(item, "metadata", "annotations", ann.RESOURCE_KEY)
         live = stored.record.entries if stored and not stored.record.superseded_by else {}
-        return live.get(key, Entry())
+        return live.get(key, NO_ENTRY)
 
     def settings_for(self, xr: Manifest) -> Settings:
         return self.replicas[0].settings_for(xr)
