@@ -65,13 +65,13 @@ class Handler:
         return reply
 
     async def _handle(self, request: EncodedRequest, given: Input) -> tuple[Snapshot, Reply]:
-        xr = request.open()
+        xr = request.xr
         deployment = await self.deployment.current()
         settings = resolve_settings(xr, given, deployment)
         if settings.enabled and not self.cache.knows(xr.slot):
             await self._intake.give_way()
         problems = _run_hooks(given, request, xr) if given.hooks else []
-        snapshot = request.snapshot(xr, settings)
+        snapshot = request.snapshot(settings)
         plan, receipt = await self._plan(snapshot, settings, problems, request)
         request.apply_edits(plan.edits, plan.withheld)
         ttl = ttl_seconds(plan, snapshot, settings, time.time())

@@ -1,11 +1,11 @@
-"""Answering an unchanged request of a settled XR without reading it again."""
+"""Answering a settled XR without planning again, while nothing that enbr reads has changed."""
 
 import hashlib
 import zlib
 from collections import OrderedDict
 from collections.abc import Hashable
 
-from attrs import frozen
+from attrs import define, frozen
 
 from enbr_core.planner.settled_cache import Receipt
 from enbr_core.settings.sources import DeploymentSettings
@@ -14,7 +14,7 @@ from enbr_function.proto.wire import in_any_order
 #: For all replies together, compressed. Past it, further XRs are simply read every time.
 BUDGET_BYTES = 24 * 1024 * 1024
 #: About what an XR takes here beside its reply.
-_OVERHEAD = 600
+_OVERHEAD = 700
 _SHA_256_DIGITS = 64
 
 
@@ -37,11 +37,20 @@ class Basis:
     deployment: DeploymentSettings
 
 
-@frozen
-class _Kept:
+@define
+class Kept:
+    """An XR's latest request, with the reply to it."""
+
+    key: Hashable
+    #: Requests with this gist get the same reply. Empty if only the same request does.
+    gist: bytes
     basis: Basis
-    #: Compressed. Empty until the request has come twice: most that change do so every time.
-    reply: bytes
+    #: Compressed. Empty until its like has come twice: most that change do so every time.
+    packed: bytes
+
+    @property
+    def reply(self) -> bytes:
+        return zlib.decompress(self.packed)
 
 
 class ReplyCache:
@@ -49,31 +58,45 @@ class ReplyCache:
 
     def __init__(self, budget: int = BUDGET_BYTES) -> None:
         self._room = budget
-        self._kept: dict[Hashable, _Kept] = {}
-        self._keys: OrderedDict[int, Hashable] = OrderedDict()
+        self._by_key: dict[Hashable, Kept] = {}
+        self._by_slot: OrderedDict[int, Kept] = OrderedDict()
 
-    def basis(self, key: Hashable) -> Basis | None:
-        """Return what the kept reply to a request depends on, if there is one."""
-        kept = self._kept.get(key)
-        return kept.basis if kept and kept.reply else None
+    def to_request(self, key: Hashable) -> Kept | None:
+        """Return the reply to this very request, if there is one."""
+        kept = self._by_key.get(key)
+        return kept if kept and kept.packed else None
 
-    def reply(self, key: Hashable) -> bytes:
-        return zlib.decompress(self._kept[key].reply)
+    def to_xr(self, slot: int) -> Kept | None:
+        """Return the reply to an XR's latest request, if that may serve for another."""
+        kept = self._by_slot.get(slot)
+        return kept if kept and kept.packed and kept.gist else None
 
-    def keep(self, key: Hashable, basis: Basis, reply: bytes) -> None:
-        repeated, slot = key in self._kept, basis.receipt.slot
-        self._drop(slot)
-        kept = _Kept(basis, zlib.compress(reply, 1) if repeated and self._room > 0 else b"")
-        if self._room > 0:
-            self._kept[key], self._keys[slot] = kept, key
-            self._room -= _OVERHEAD + len(kept.reply)
+    def rekey(self, kept: Kept, key: Hashable) -> None:
+        """Note that a request with the same gist is now its XR's latest."""
+        if key not in self._by_key:
+            self._by_key[key] = self._by_key.pop(kept.key)
+            kept.key = key
+
+    def keep(self, key: Hashable, gist: bytes, basis: Basis, reply: bytes) -> None:
+        slot = basis.receipt.slot
+        before = self._drop(slot)
+        if self._room > 0 and key not in self._by_key:
+            repeated = before and (before.key == key or (gist and before.gist == gist))
+            kept = Kept(key, gist, basis, zlib.compress(reply, 1) if repeated else b"")
+            self._by_key[key] = self._by_slot[slot] = kept
+            self._room -= _OVERHEAD + len(kept.packed)
 
     def make_room(self, now: float) -> None:
         """Drop the XR that was kept longest ago if its check has expired. It may be gone."""
-        slot, key = next(iter(self._keys.items()), (0, None))
-        if key is not None and self._kept[key].basis.receipt.memo.expires <= now:
-            self._drop(slot)
+        oldest = next(iter(self._by_slot.values()), None)
+        if oldest and oldest.basis.receipt.memo.expires <= now:
+            self._drop(oldest.basis.receipt.slot)
 
-    def _drop(self, slot: int) -> None:
-        if (key := self._keys.pop(slot, None)) is not None:
-            self._room += _OVERHEAD + len(self._kept.pop(key).reply)
+    def has_room_for(self, slot: int) -> bool:
+        return self._room > 0 or slot in self._by_slot
+
+    def _drop(self, slot: int) -> Kept | None:
+        if kept := self._by_slot.pop(slot, None):
+            del self._by_key[kept.key]
+            self._room += _OVERHEAD + len(kept.packed)
+        return kept

@@ -1,6 +1,8 @@
 """The gRPC service, for v1 and v1beta1. It works on bytes, so that parsing is its own."""
 
 import time
+from collections.abc import Hashable
+from contextlib import suppress
 from functools import lru_cache
 
 import grpc
@@ -11,7 +13,7 @@ from enbr_core.model.plan import Condition
 from enbr_function.handler import Handler, Reply
 from enbr_function.proto.messages import EncodedRequest
 from enbr_function.proto.results import SUCCESS, protected, results
-from enbr_function.replies import ReplyCache, request_key
+from enbr_function.replies import Kept, ReplyCache, request_key
 
 SERVICES = tuple(
     f"apiextensions.fn.proto.{version}.FunctionRunnerService" for version in ("v1", "v1beta1")
@@ -48,21 +50,35 @@ async def respond(
     """Answer an encoded request."""
     request = EncodedRequest(data, from_crossplane=from_crossplane)
     key = request_key(data, request.tag, from_crossplane=from_crossplane)
-    if (basis := replies.basis(key)) and await handler.may_repeat(basis) and replies.basis(key):
-        return replies.reply(key)
+    # Messages that are joined end to end are read as one.
+    tag = fnv1.RunFunctionResponse(meta=fnv1.ResponseMeta(tag=request.tag)).SerializeToString()
+    kept = replies.to_request(key) or _alike(replies, request, key)
+    if kept and await handler.may_repeat(kept.basis):
+        return tag + kept.reply
     reply = await handler.handle(request)
     encoded = _encoded(reply, request)
-    if reply.basis:
+    if basis := reply.basis:
         replies.make_room(time.monotonic())
-        replies.keep(key, reply.basis, encoded)
-    return encoded
+        if replies.has_room_for(basis.receipt.slot):
+            replies.keep(key, request.gist(basis.receipt.settings), basis, encoded)
+    return tag + encoded
+
+
+def _alike(replies: ReplyCache, request: EncodedRequest, key: Hashable) -> Kept | None:
+    """Return the reply to the XR's latest request, if this one has the same gist."""
+    # The handler meets the same error, and says what is wrong.
+    with suppress(Exception):
+        kept = replies.to_xr(request.xr.slot)
+        if kept and kept.gist == request.gist(kept.basis.receipt.settings):
+            replies.rekey(kept, key)
+            return kept
+    return None
 
 
 def _encoded(reply: Reply, request: EncodedRequest) -> bytes:
-    """Messages that are joined end to end are read as one."""
+    """All of a response but its tag."""
     plan = reply.plan
     head = fnv1.RunFunctionResponse(results=results(plan.findings) if plan.findings else None)
-    head.meta.tag = request.tag
     head.meta.ttl.seconds = reply.ttl
     conditions = _conditions(plan.condition, plan.fatal)
     # What could not be read here may do harm further on.

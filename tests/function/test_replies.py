@@ -72,7 +72,7 @@ def name_read(name, *, from_crossplane=True, version="v1beta1", **metadata):
     item["metadata"] |= {"uid": "uid-12", "resourceVersion": "12"} | metadata
     data = make_request(xr("XNetwork", "net"), {}, {"vpc": item}).SerializeToString()
     made = EncodedRequest(data, from_crossplane=from_crossplane)
-    return made.snapshot(made.open(), Settings()).observed["vpc"].external_name
+    return made.snapshot(Settings()).observed["vpc"].external_name
 
 
 @pytest.mark.parametrize(
@@ -156,10 +156,10 @@ def test_replies_stay_within_their_budget_and_make_room_once_they_expire():
         basis = Basis(remember(cache, f"net-{number}", now), DeploymentSettings())
         for _ in range(2):
             replies.make_room(now)
-            replies.keep(number, basis, os.urandom(10_000))
+            replies.keep(number, b"", basis, os.urandom(10_000))
 
     for number in range(20):
         send(number, now=0)
     send(20, now=700)
 
-    assert [number for number in range(21) if replies.basis(number)] == [2, 3, 4, 20]
+    assert [number for number in range(21) if replies.to_request(number)] == [2, 3, 4, 20]

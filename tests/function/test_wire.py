@@ -13,7 +13,8 @@ from enbr_core.model.snapshot import NameOwner
 from enbr_core.planner import manifests
 from enbr_core.settings.resolve import Settings
 from enbr_core.settings.step_input import TagFilter
-from enbr_function.proto import reader, wire
+from enbr_function.proto import wire
+from enbr_function.proto.messages import EncodedRequest
 from enbr_function.proto.writer import apply_edit
 from tests.support.function import make_request
 
@@ -79,12 +80,8 @@ EDITS = st.builds(
 @given(OBJECTS, OBJECTS, OBJECTS, st.sampled_from([None, (TagFilter("t", path="spec.team"),)]))
 def test_both_readers_see_the_same(xr, desired, observed, tags):
     chosen, sides = Settings(aws_tags=tags), ({"r": desired}, {"r": observed})
-    request = wire.Request.FromString(make_request(xr, *sides).SerializeToString())
-    top = reader.open_resource(request.observed.composite, "xr")
-    wanted = {"r": reader.open_resource(request.desired.resources["r"], "r")}
 
-    composite = reader.read_composite(top, wire.Resource())
-    snapshot = reader.read_snapshot(composite, top, wanted, request, chosen)
+    snapshot = EncodedRequest(make_request(xr, *sides).SerializeToString()).snapshot(chosen)
 
     assert snapshot == manifests.read_snapshot(xr, *sides, chosen)
 
@@ -113,8 +110,8 @@ def test_both_writers_make_the_same_edit(desired, edit):
 )
 def test_only_the_annotation_itself_counts_as_owned(owned, owner):
     seen = {"metadata": {"managedFields": [{"manager": "provider", "fieldsV1": owned}]}}
-    request = wire.Request.FromString(make_request({}, {}, {"r": seen}).SerializeToString())
+    request = EncodedRequest(make_request({}, {}, {"r": seen}).SerializeToString())
 
-    snapshot = reader.read_snapshot(manifest.read_composite({}), None, {}, request, Settings())
+    snapshot = request.snapshot(Settings())
 
     assert snapshot.observed["r"].name_owner is owner

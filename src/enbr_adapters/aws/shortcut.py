@@ -127,7 +127,7 @@ async def _success(outcome: Any) -> dict[str, Any] | None:
     try:
         whole = checksum is None or int(checksum) == zlib.crc32(body)
         reply = msgspec.json.decode(body) if whole else None
-    except ValueError:
+    except (msgspec.DecodeError, ValueError):
         return None
     return reply if isinstance(reply, dict) else None
 

@@ -178,7 +178,7 @@ def _read(
 ) -> _T:
     try:
         return decoder.decode(data)
-    except (ValueError, RecursionError):
+    except (msgspec.DecodeError, ValueError, RecursionError):
         raise _refusal(method, path, status, {}) from None
 
 

@@ -1,18 +1,23 @@
 """A typed request. Outside this package, no code touches a `wire` message."""
 
 from collections.abc import Mapping
+from contextlib import suppress
+from functools import cached_property
 from typing import Any, Self
 
 from crossplane.function.proto.v1 import run_function_pb2 as fnv1
+from google.protobuf.message import DecodeError
 from google.protobuf.struct_pb2 import Struct
 
 from enbr_adapters.executor import Credentials
 from enbr_core.hooks import Target
 from enbr_core.model.plan import Edit
-from enbr_core.model.snapshot import Composite, Snapshot
+from enbr_core.model.snapshot import Composite, Resource, Snapshot
+from enbr_core.planner.secrets import preserves
 from enbr_core.settings.resolve import Settings
 from enbr_function.proto import reader, wire, writer
 from enbr_function.proto.depth import check_depth
+from enbr_function.proto.gist import gist_of
 
 #: Deeper than any valid input.
 _INPUT_DEPTH = 12
@@ -26,16 +31,14 @@ def read_input(raw: bytes) -> Mapping[str, object]:
 class EncodedRequest:
     """An encoded RunFunctionRequest, and the edits made to its desired resources.
 
-    Call `open` before reading or editing any resource.
+    Each part is parsed when it is first needed. One that is nested too deep raises `InputError`.
     """
 
-    __slots__ = ("_composite", "_desired", "_edited", "_from_crossplane", "_message", "_withheld")
-
     def __init__(self, data: bytes, *, from_crossplane: bool = False) -> None:
-        self._from_crossplane = from_crossplane
+        self._data, self._from_crossplane = data, from_crossplane
         self._message = wire.Request.FromString(data)
-        self._composite: Any = None
-        self._desired: dict[str, Any] = {}
+        self._observed_by_tags: dict[bool, dict[str, Resource]] = {}
+        self._gist_is_enough = True
         self._edited: dict[str, Any] = {}
         self._withheld: frozenset[str] = frozenset()
 
@@ -57,28 +60,51 @@ class EncodedRequest:
         raw: bytes = self._message.input
         return raw
 
-    def open(self) -> Composite:
-        """Parse the resources and return the XR. Raises `InputError` if one is nested too deep."""
-        message = self._message
-        check_depth(message.context, "The pipeline's context")
-        self._composite = reader.open_resource(message.observed.composite, "composite")
-        wanted = reader.open_resource(message.desired.composite, "composite")
-        raws = message.desired.resources
-        self._desired = {key: reader.open_resource(raws[key], key) for key in raws}
+    @cached_property
+    def xr(self) -> Composite:
+        check_depth(self._message.context, "The pipeline's context")
+        wanted = reader.open_resource(self._message.desired.composite, "composite")
         return reader.read_composite(self._composite, wanted)
+
+    @cached_property
+    def _composite(self) -> Any:
+        return reader.open_resource(self._message.observed.composite, "composite")
+
+    @cached_property
+    def _desired(self) -> dict[str, Any]:
+        raws = self._message.desired.resources
+        return {key: reader.open_resource(raws[key], key) for key in raws}
+
+    def _observed(self, settings: Settings) -> dict[str, Resource]:
+        if (tags := reader.reads_tags(settings)) not in self._observed_by_tags:
+            self._observed_by_tags[tags] = reader.read_observed(
+                self._message, tags, from_crossplane=self._from_crossplane
+            )
+        return self._observed_by_tags[tags]
 
     def credentials(self) -> Credentials:
         return reader.read_credentials(self._message)
 
-    def snapshot(self, xr: Composite, settings: Settings) -> Snapshot:
-        return reader.read_snapshot(
-            xr,
-            self._composite,
-            self._desired,
-            self._message,
-            settings,
-            from_crossplane=self._from_crossplane,
-        )
+    def snapshot(self, settings: Settings) -> Snapshot:
+        wanted = reader.read_desired(self._desired, reader.reads_tags(settings))
+        seen, raws = dict(self._observed(settings)), self._message.observed.resources
+        for key in [k for k, item in wanted.items() if item.kind == "Secret" and preserves(item)]:
+            self._gist_is_enough = False
+            wanted[key] = reader.with_values(wanted[key], self._desired[key])
+            if key in seen:
+                seen[key] = reader.with_values(seen[key], wire.Resource.FromString(raws[key]))
+        return Snapshot(self.xr, wanted, seen, reader.read_fields(self._composite, settings))
+
+    def gist(self, settings: Settings) -> bytes:
+        """Return what two requests share only if enbr reads the same in both.
+
+        It is empty if the snapshot or an edit has used what a gist leaves out.
+        """
+        if self._gist_is_enough:
+            fields = reader.read_fields(self._composite, settings)
+            with suppress(DecodeError):
+                return gist_of(self._data, self.xr, self._observed(settings), fields)
+        return b""
 
     def targets(self, namespace: str) -> dict[str, Target]:
         """Return the desired resources as hooks see them."""
@@ -99,6 +125,8 @@ class EncodedRequest:
         for key, edit in edits.items():
             item = self._edited[key] = self._desired[key]
             writer.apply_edit(item, edit)
+            if edit.resource_version:
+                self._gist_is_enough = False
 
     def passed_on(self) -> bytes:
         """Return an encoded response with the edited desired state and the context."""

@@ -1,4 +1,4 @@
-"""From a request to a snapshot. This reads what `model.manifest` reads from plain data."""
+"""The parts of a snapshot, from a request. This reads what `model.manifest` reads from data."""
 
 from collections.abc import Mapping
 from functools import lru_cache
@@ -20,9 +20,7 @@ from enbr_core.model.snapshot import (
     NameOwner,
     Policies,
     Resource,
-    Snapshot,
 )
-from enbr_core.planner.secrets import preserves
 from enbr_core.settings.resolve import Settings
 from enbr_function.proto import recent, wire
 from enbr_function.proto.depth import SAFE_BYTES, check_depth
@@ -95,26 +93,23 @@ def _texts(raw: Raw) -> dict[str, str]:
     return {name: text(found[name]) for name in found}
 
 
-def read_snapshot(
-    xr: Composite,
-    composite: Any,
-    desired: Mapping[str, Any],
-    request: Any,
-    settings: Settings,
-    *,
-    from_crossplane: bool = False,
-) -> Snapshot:
-    """`composite` is the observed XR's `wire.Resource`, and `desired` holds one by key."""
-    tags = settings.aws_tags is not None or bool(settings.problems)
+def reads_tags(settings: Settings) -> bool:
+    return settings.aws_tags is not None or bool(settings.problems)
+
+
+def read_desired(desired: Mapping[str, Any], tags: bool) -> dict[str, Resource]:
+    """`desired` holds a `wire.Resource` by key."""
+    return {key: _read_resource(item, tags, None) for key, item in desired.items()}
+
+
+def read_observed(request: Any, tags: bool, *, from_crossplane: bool) -> dict[str, Resource]:
     raws = request.observed.resources
-    wanted = {key: _read_resource(item, tags, None) for key, item in desired.items()}
-    seen = {key: _read_observed(raws[key], tags, from_crossplane) for key in raws}
-    for key in [key for key, item in wanted.items() if item.kind == "Secret" and preserves(item)]:
-        wanted[key] = _with_values(wanted[key], desired[key])
-        if key in seen:
-            seen[key] = _with_values(seen[key], wire.Resource.FromString(raws[key]))
-    paths = (tag.path for tag in settings.aws_tags or () if tag.path)
-    return Snapshot(xr, wanted, seen, {path: _field(composite, path) for path in paths})
+    return {key: _read_observed(raws[key], tags, from_crossplane) for key in raws}
+
+
+def read_fields(composite: Any, settings: Settings) -> dict[str, str]:
+    """Read the fields that tag filters refer to from the observed XR's `wire.Resource`."""
+    return {tag.path: _field(composite, tag.path) for tag in settings.aws_tags or () if tag.path}
 
 
 def _read_observed(raw: bytes, tags: bool, from_crossplane: bool) -> Resource:
@@ -209,7 +204,7 @@ def _child_key(struct: Any, spec: Fields) -> str:
     return manifest.child_key(outline)
 
 
-def _with_values(resource: Resource, item: Any) -> Resource:
+def with_values(resource: Resource, item: Any) -> Resource:
     root = item.resource.fields
     secret = {name: wire.plain_fields(section(root, name), 1) for name in ("data", "stringData")}
     return evolve(resource, values=manifest.read_values(secret))

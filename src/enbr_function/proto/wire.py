@@ -46,6 +46,8 @@ _SCHEMA = {
         "context": (5, "bytes"),
         "credentials": (7, "{Credentials}"),
     },
+    # All other fields of a request stay in this one as they came.
+    "Envelope": {"meta": (1, "bytes"), "observed": (2, "bytes")},
     "Response": {"desired": (2, "bytes"), "context": (4, "bytes")},
 }
 
@@ -82,7 +84,7 @@ def _classes() -> dict[str, Any]:
 
 _CLASSES = _classes()
 Value, Struct, Resource = _CLASSES["Value"], _CLASSES["Struct"], _CLASSES["Resource"]
-Request, Response = _CLASSES["Request"], _CLASSES["Response"]
+Request, Envelope, Response = _CLASSES["Request"], _CLASSES["Envelope"], _CLASSES["Response"]
 _parse = Value.FromString
 _STRING_TAG = 0x1A
 

@@ -1,0 +1,45 @@
+"""The gist of a request: all of it but the parts of observed resources that enbr does not read.
+
+Crossplane reconciles an XR whenever a status changes, and most such changes mean nothing to enbr.
+"""
+
+import hashlib
+from collections.abc import Hashable, Mapping
+from operator import attrgetter
+
+from attrs import fields_dict
+from crossplane.function.proto.v1 import run_function_pb2 as fnv1
+
+from enbr_core.model.snapshot import Composite, Resource
+from enbr_function.proto import wire
+
+# A field that is added to either class is part of the gist from the start.
+_OF_XR = attrgetter(*fields_dict(Composite).keys() - {"annotations", "desired_annotations"})
+_OF_RESOURCE = attrgetter(
+    *fields_dict(Resource).keys() - {"annotations", "tags", "values", "resource_version"}
+)
+
+
+def gist_of(
+    data: bytes, xr: Composite, observed: Mapping[str, Resource], fields: Mapping[str, str]
+) -> bytes:
+    """`data` is the request, and the rest was read from its observed state.
+
+    It leaves out resourceVersions and the values of Secrets. Raises `DecodeError` if the request
+    is nested deeper than protobuf parses.
+    """
+    rest = wire.Envelope.FromString(data)
+    rest.ClearField("meta")
+    rest.ClearField("observed")
+    # Crossplane encodes maps in a new order each time, and this puts them in one.
+    whole = fnv1.RunFunctionRequest.FromString(rest.SerializeToString())
+    digest = hashlib.sha256(whole.SerializeToString(deterministic=True)).digest()
+    about = (_OF_XR(xr), frozenset(xr.annotations.items()), frozenset(fields.items()))
+    seen = hash((about, frozenset(map(_hashable, observed, observed.values()))))
+    return digest + seen.to_bytes(8, signed=True)
+
+
+def _hashable(key: str, item: Resource) -> Hashable:
+    tags = frozenset(item.tags.items()) if item.tags else None
+    annotations = frozenset(item.annotations.items())
+    return key, _OF_RESOURCE(item), annotations, tags, bool(item.resource_version)
