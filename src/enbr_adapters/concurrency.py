@@ -3,8 +3,7 @@
 import asyncio
 import math
 from collections import deque
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
-from contextlib import asynccontextmanager
+from collections.abc import Awaitable, Callable, Iterable
 from typing import TypeVar
 
 _A = TypeVar("_A")
@@ -34,30 +33,34 @@ async def each(
     return [results[index] for index in range(len(results))]
 
 
-@asynccontextmanager
-async def patiently(patience: Callable[[], float]) -> AsyncIterator[None]:
-    """Raise `TimeoutError` when `patience` has run out.
+async def patiently(work: Callable[[], Awaitable[_T]], patience: Callable[[], float]) -> _T:
+    """Do `work`, and raise `TimeoutError` when `patience` has run out.
 
     It says how many more seconds to wait, and is asked again once those have passed.
     """
-    loop = asyncio.get_running_loop()
-    timer: asyncio.TimerHandle
-
-    def ask_again() -> None:
-        nonlocal timer
-        if (more := patience()) > 0:
-            timer = loop.call_later(more, ask_again)
-        else:
-            limit.reschedule(loop.time())
-
     if (seconds := patience()) <= 0:
         raise TimeoutError
     async with asyncio.timeout(None) as limit:
-        timer = loop.call_later(seconds, ask_again)
+        timers: list[asyncio.TimerHandle] = []
+        _wait(seconds, patience, limit, timers)
         try:
-            yield
+            return await work()
         finally:
-            timer.cancel()
+            timers[-1].cancel()
+
+
+def _wait(
+    seconds: float,
+    patience: Callable[[], float],
+    limit: asyncio.Timeout,
+    timers: list[asyncio.TimerHandle],
+) -> None:
+    # A closure that calls itself would keep each request alive until the next garbage collection.
+    loop = asyncio.get_running_loop()
+    if seconds > 0:
+        timers.append(loop.call_later(seconds, lambda: _wait(patience(), patience, limit, timers)))
+    else:
+        limit.reschedule(loop.time())
 
 
 class Lane:
@@ -84,8 +87,7 @@ class Lane:
         turn: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         self._waiting.append(turn)
         try:
-            async with patiently(patience):
-                await asyncio.shield(turn)
+            await patiently(lambda: asyncio.shield(turn), patience)
         except BaseException:
             if turn.done():
                 self.leave()

@@ -179,8 +179,10 @@ class _Run:
 
     async def _in_time(self, call: Call) -> object:
         try:
-            async with patiently(lambda: self._seconds_left(self._turn_began + MAX_TURN_SECONDS)):
-                return await self._ports.answer(call, self._ports.settings.cluster_id)
+            return await patiently(
+                lambda: self._ports.answer(call, self._ports.settings.cluster_id),
+                lambda: self._seconds_left(self._turn_began + MAX_TURN_SECONDS),
+            )
         except TimeoutError:
             raise self._too_slow() from None
         except Exception as error:

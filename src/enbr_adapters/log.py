@@ -1,5 +1,6 @@
 """Log lines. A finding never holds a secret, and nothing else of a request is logged."""
 
+import json
 import logging
 import sys
 import traceback
@@ -22,6 +23,7 @@ _THROUGH_STANDARD: FilteringBoundLogger = structlog.wrap_logger(
     structlog.stdlib.BoundLogger,
 )
 _THROUGH_STRUCTLOG: FilteringBoundLogger = structlog.get_logger()
+_JSON = json.JSONEncoder(default=repr, check_circular=False)
 
 _LEVELS = {
     Severity.NOTE: "debug",
@@ -46,7 +48,7 @@ def configure(*, debug: bool) -> None:
             structlog.processors.add_log_level,
             structlog.processors.TimeStamper(fmt="iso", key="ts"),
             structlog.processors.EventRenamer("msg"),
-            structlog.processors.JSONRenderer(),
+            structlog.processors.JSONRenderer(lambda event, **_: _JSON.encode(event)),
         ],
         wrapper_class=structlog.make_filtering_bound_logger(
             logging.DEBUG if debug else logging.INFO
@@ -61,9 +63,10 @@ def log_plan(plan: Plan, xr: Composite, settings: Settings, tag: str) -> None:
 
 
 def log_findings(findings: Iterable[Finding], **about: str) -> None:
+    log = logger().bind(**about)
     for finding in findings:
-        write = getattr(logger(), _LEVELS[finding.severity])
-        write(finding.message, reason=finding.reason.value, resource=finding.resource, **about)
+        write = getattr(log, _LEVELS[finding.severity])
+        write(finding.message, reason=finding.reason.value, resource=finding.resource)
 
 
 def log_crash(error: Exception, tag: str = "") -> None:

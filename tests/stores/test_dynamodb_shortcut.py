@@ -88,6 +88,14 @@ async def test_calls_that_succeed_earn_back_the_retries_that_an_outage_used_up(s
     assert await attempts() == 3
 
 
+async def test_an_endpoint_with_a_path_is_left_to_botocore(open_store, table, proxy, use_env):
+    use_env({"AWS_ENDPOINT_URL_DYNAMODB": f"{proxy.endpoint}/gateway"})
+    store = await open_store(table.url)
+
+    assert [await store.get("prod", KEY) for _ in range(3)] == [None] * 3
+    assert "amz-sdk-request" in proxy.latest[0]
+
+
 async def test_later_calls_go_through_the_http_proxy_too(open_store, table, proxy, use_env):
     use_env(table.env | {"http_proxy": proxy.endpoint, "no_proxy": "", "NO_PROXY": ""})
     store = await open_store(table.url)

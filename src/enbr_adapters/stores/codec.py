@@ -13,6 +13,7 @@ from typing import Any, get_args, get_origin
 
 import attrs
 import cattrs
+import msgspec
 from cattrs.gen import make_dict_structure_fn, make_dict_unstructure_fn, override
 
 from enbr_adapters.stores.common import new_revision
@@ -72,7 +73,7 @@ def split(record: Record) -> tuple[Names, str]:
     }
     if details := {resource: entry for resource, entry in entries.items() if entry}:
         document["entries"] = details
-    return names, dumps(document)
+    return names, msgspec.json.encode(document, order="sorted").decode()
 
 
 def join(names: object, additions: str | None, key: str) -> Record:
