@@ -228,6 +228,16 @@ def test_a_resource_is_not_applied_as_new_while_that_is_in_doubt(
     assert (done.exit_code, words in done.stderr) == (1, True)
 
 
+@pytest.mark.parametrize(("stored_in", "code"), [("infra", 1), ("none", 1), ("other", 0)])
+def test_a_lost_record_stops_a_kind_that_may_or_may_not_be_namespaced(tmp_path, stored_in, code):
+    place = f"{stored_in}/none/ec2.aws.upbound.io"
+    alias = {f"alias:{place}/VPC/main": Record(targets=(f"{place}/v1beta1/VPC/main",))}
+
+    done = restore(tmp_path, managed("VPC", name="main", namespace="infra"), alias)
+
+    assert (done.exit_code, "but not its record" in done.stderr) == (code, bool(code))
+
+
 @pytest.mark.parametrize("flags", [(), ("--server-side",)], ids=["client-side", "server-side"])
 def test_a_name_that_is_created_as_krm_says_survives_the_next_apply_of_git(tmp_path, kube, flags):
     kube.create_crd(*(kinds.managed_crd(kind) for kind in kinds.MANAGED if kind.kind == "VPC"))

@@ -68,18 +68,15 @@ class Records:
 
     def _refuse_lost(self, target: Target) -> None:
         """An alias shows that there was a record. To go on as if there were none is to create."""
-        xr = Composite(
-            api_version=target.api_version,
-            kind=target.kind,
-            name=target.name,
-            namespace=target.namespace if ".m." in group_of(target) else "",
-        )
-        if (alias := identify(xr).alias) in self._all:
-            raise InputError(
-                f"The store has the alias {alias}, but not its record. Import an export, or write "
-                f"the name into the manifest. If the record was removed on purpose, run `enbr "
-                f"purge {alias}`."
-            )
+        version, kind, name = target.api_version, target.kind, target.name
+        for namespace in (target.namespace,) if ".m." in version else (target.namespace, ""):
+            xr = Composite(api_version=version, kind=kind, name=name, namespace=namespace)
+            if (alias := identify(xr).alias) in self._all:
+                raise InputError(
+                    f"The store has the alias {alias}, but not its record. Import an export, or "
+                    "write the name into the manifest. If the record was removed on purpose, run "
+                    f"`enbr purge {alias}`."
+                )
 
     def twin_of(self, target: Target) -> Stored | None:
         """Return the record of the same kind and name in the other scope, with or without `.m.`."""
