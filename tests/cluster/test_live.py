@@ -21,6 +21,19 @@ def states(found):
     return {path: said[0] for path, said in verdicts(found).items()}
 
 
+def kubeconfig_allowed(kube, name, rules):
+    """Return the flags for a ServiceAccount that may do only what `rules` say."""
+    binding = {
+        "kind": "ClusterRoleBinding",
+        "roleRef": {"kind": "ClusterRole", "name": name},
+        "subjects": [{"kind": "ServiceAccount", "name": name, "namespace": "default"}],
+    }
+    rbac = "rbac.authorization.k8s.io/v1"
+    for item in ({"kind": "ClusterRole", "rules": rules}, binding):
+        kube.apply(f"/apis/{rbac}/{item['kind'].lower()}s/{name}", item | {"apiVersion": rbac})
+    return "--kubeconfig", kube.kubeconfig_for("default", name)
+
+
 def test_a_protected_cluster_is_safe_by_its_own_settings(scene, publish):
     publish()
     scene.compose(nested)
@@ -91,23 +104,24 @@ def test_missing_permissions_are_named_and_are_not_safe(scene, publish, control_
         {"apiGroups": ["apiextensions.crossplane.io", "example.org"], "resources": ["*"]},
         {"apiGroups": ["ec2.aws.upbound.io"], "resources": ["vpcs"]},
     ]
-    role = {"kind": "ClusterRole", "rules": [rule | {"verbs": ["list"]} for rule in rules]}
-    binding = {
-        "kind": "ClusterRoleBinding",
-        "roleRef": {"kind": "ClusterRole", "name": "narrow"},
-        "subjects": [{"kind": "ServiceAccount", "name": "narrow", "namespace": "default"}],
-    }
-    rbac = "rbac.authorization.k8s.io/v1"
-    for item in (role, binding):
-        path = f"/apis/{rbac}/{item['kind'].lower()}s/narrow"
-        control_plane.apply(path, item | {"apiVersion": rbac})
-    flags = ("--kubeconfig", control_plane.kubeconfig_for("default", "narrow"))
+    flags = kubeconfig_allowed(control_plane, "narrow", [r | {"verbs": ["list"]} for r in rules])
     wait_until(lambda: enbr("status", *flags).exit_code != 1, "RBAC")
 
     found = report("status", *flags, code=3)
 
     assert any("list subnets.ec2.aws.upbound.io" in r["message"] for r in found["remarks"])
     assert sorted(states(found).values()) == ["protected", "unknown"]
+
+
+def test_activate_says_when_it_cannot_see_which_id_the_deployment_sets(scene, control_plane):
+    rule = {"apiGroups": [""], "resources": ["namespaces"], "verbs": ["get"]}
+    narrow = kubeconfig_allowed(control_plane, "uid-only", [rule])
+    words = ("activate", "--dry-run", "--store", scene.store.url, "--cluster-id=prod")
+    wait_until(lambda: "Allow `get`" not in enbr(*words, *narrow).stderr, "RBAC")
+
+    said = [enbr(*words, *flags).stderr for flags in (narrow, ())]
+
+    assert ["taken to be the UID of kube-system" in text for text in said] == [True, False], said
 
 
 def test_backup_saves_a_cluster_that_never_ran_the_function(scene, publish):

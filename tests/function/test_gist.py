@@ -14,9 +14,10 @@ from enbr_adapters.executor import Executor
 from enbr_adapters.stores.pool import Stores
 from enbr_core.planner.settled_cache import SettledCache
 from enbr_function.handler import Handler
+from enbr_function.proto import wire
 from enbr_function.replies import ReplyCache
 from enbr_function.service import respond
-from tests.function.support import DESIRED, live
+from tests.function.support import DESIRED, live, said
 from tests.support.function import make_request, read_response
 from tests.support.manifests import EXTERNAL_NAME, PREFIX, annotations_of, xr
 
@@ -154,6 +155,16 @@ def test_an_apply_that_must_not_be_stale_names_the_latest_resource_version(repli
     replica.set((*VPC, "metadata", "resourceVersion"), "2")
 
     assert read_response(replica.send()).desired["vpc"]["metadata"]["resourceVersion"] == "2"
+
+
+def test_a_request_that_cannot_be_read_never_gets_the_last_reply(replica):
+    replica.settle()
+    request = make_request(**replica.parts).SerializeToString()
+    damaged = request + wire.Request(observed={"resources": {"vpc": b"\xff"}}).SerializeToString()
+
+    data = replica.runner.run(respond(replica.handler, replica.replies, damaged))
+
+    assert said(fnv1.RunFunctionResponse.FromString(data)) == [("fatal", "InternalError")]
 
 
 def test_a_new_value_in_a_preserved_secret_is_planned(replica):
