@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PYTEST_ARGS ?= -n 2 --dist loadfile
 
-.PHONY: demo check test lint format lock clean
+.PHONY: demo check test lint format reference lock clean
 
 demo: $(VENV)/.runtime
 	@$(BIN)/python examples/demo.py
@@ -26,6 +26,10 @@ lint: $(VENV)/.dev
 format: $(VENV)/.dev
 	$(BIN)/ruff check --fix-only .
 	$(BIN)/ruff format .
+
+# Fills in the tables of docs/reference.md from the code.
+reference: $(VENV)/.dev
+	$(BIN)/python -m tests.packaging.reference
 
 # Needs uv. The files hold hashes and no URL.
 lock:

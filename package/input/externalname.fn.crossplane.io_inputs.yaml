@@ -48,8 +48,9 @@ spec:
               type: string
             backupScope:
               description: >-
-                Whose external names are added to the store. "orphaned", the default, leaves out
-                resources whose policies say that they delete. Use "all" for disaster recovery.
+                Whose external names are added to the store. "orphaned" leaves out resources whose
+                policies say that they delete. The default is "all" with a control plane id, and
+                otherwise "orphaned".
               type: string
               enum: [orphaned, all]
             adoption:
@@ -71,8 +72,9 @@ spec:
             nameConflict:
               description: >-
                 What a new resource gets if its composition sets another external name than the
-                stored one. "composition", the default, uses the composition's, with a warning.
-                "stop" stops the pipeline. "stored" adopts the stored name.
+                stored one. "composition" uses the composition's, with a warning. "stop" stops the
+                pipeline. "stored" adopts the stored name. With a control plane id, the default is
+                "stored" in a rebuild and "stop" at other times. Without one, it is "composition".
               type: string
               enum: [composition, stop, stored]
             onRecreate:

@@ -55,19 +55,27 @@ class Metrics:
         self._unprotected = _Unprotected()
         registry.register(self._unprotected)
         registry.register(_Roles(roles or RoleCache()))
-        reconciles = Counter("enbr_reconciles", "Requests.", ["outcome"], registry=registry)
+        reconciles = Counter(
+            "enbr_reconciles",
+            "Requests from Crossplane, by outcome: unchanged, changed, warning or fatal.",
+            ["outcome"],
+            registry=registry,
+        )
         self._outcomes = [reconciles.labels(outcome) for outcome in _OUTCOMES]
         self._restores = Counter("enbr_restores", "Resources restored.", registry=registry)
         labels = ["store", "operation"]
         self._calls = Histogram(
             "enbr_store_call_seconds",
-            "Calls to the store, the Lease, AWS tags and the sealer.",
+            "Calls to the store, the Lease, AWS tags and the sealer, by store and operation.",
             labels,
             buckets=(0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5),
             registry=registry,
         )
         self._errors = Counter(
-            "enbr_store_errors", "Calls that failed.", [*labels, "error"], registry=registry
+            "enbr_store_errors",
+            "Those calls that failed, by error too: denied, conflict (which is retried) or other.",
+            [*labels, "error"],
+            registry=registry,
         )
 
     def reconciled(self, snapshot: Snapshot | None, plan: Plan) -> None:
@@ -107,7 +115,11 @@ class _Roles(Collector):
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
         counts = self._roles.count(time.monotonic())
-        gauge = GaugeMetricFamily("enbr_role", "Cluster ids, by this one's role.", labels=["role"])
+        gauge = GaugeMetricFamily(
+            "enbr_role",
+            "Cluster ids, by this control plane's role: active, standby, unregistered or unknown.",
+            labels=["role"],
+        )
         for role in Role:
             if role is not Role.NONE:
                 gauge.add_metric([role.value], counts[role])
@@ -140,7 +152,9 @@ class _Unprotected(Collector):
         for seen, counts in list(self._xrs.values()):  # A copy: this runs in another thread.
             totals.update(dict(counts) if seen > since else {})
         gauge = GaugeMetricFamily(
-            "enbr_unprotected_resources", "Resources that are not safe.", labels=["reason"]
+            "enbr_unprotected_resources",
+            "Resources at risk, by reason, in the last sweep or the XRs of the last 5 minutes.",
+            labels=["reason"],
         )
         for reason in UNPROTECTED:
             gauge.add_metric([reason.value], totals[reason])

@@ -33,7 +33,7 @@ _METRICS_WITH_TLS = ":8080"
     type=click.IntRange(1, 2047),
     default=4,
     metavar="MIB",
-    help="The largest request.",
+    help="The largest request, in MiB.",
 )
 @click.option(
     "--config-dir",

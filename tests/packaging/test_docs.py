@@ -7,6 +7,7 @@ import click
 
 from enbr_adapters.cli.main import main
 from enbr_core.model.finding import Reason
+from tests.packaging import reference
 from tests.records.support import enbr
 from tests.support.stores import ROOT
 
@@ -42,12 +43,16 @@ def test_the_readme_lists_every_page():
     assert set(PAGES) - {path for path, _ in links(README)} == {README}
 
 
-def test_every_code_has_one_row_in_troubleshooting():
-    cells = re.findall(r"^\| (`.*?) \|", (ROOT / "docs/troubleshooting.md").read_text(), re.M)
+def test_the_reference_is_current():
+    page = reference.PAGE.read_text()
 
-    listed = [code for cell in cells for code in re.findall(r"`(\w+)`", cell)]
+    assert page == reference.filled_in(page), "Run `make reference`."
 
-    assert sorted(listed) == sorted(Reason)
+
+def test_every_code_has_one_row_in_the_reference():
+    listed = re.findall(r"^\| `([A-Z]\w+)`", reference.codes(), re.M)
+
+    assert listed == list(Reason)
 
 
 def commands():

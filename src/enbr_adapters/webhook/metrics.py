@@ -11,18 +11,22 @@ class WebhookMetrics(Metrics):
         super().__init__(roles)
         registry = self.registry
         self.reviews = Counter(
-            "enbr_reviews", "Admission reviews.", ["webhook", "outcome"], registry=registry
+            "enbr_reviews",
+            "Admission reviews, by webhook and outcome: unchanged, changed, warning, refused or "
+            "invalid.",
+            ["webhook", "outcome"],
+            registry=registry,
         )
         self.review_seconds = Histogram(
             "enbr_review_seconds",
-            "The time to answer an admission review.",
+            "The time to answer an admission review, by webhook.",
             ["webhook"],
             buckets=(0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5),
             registry=registry,
         )
         self.backlog = Gauge(
             "enbr_backlog",
-            "Objects that the webhook has yet to look at.",
+            "Objects that the webhook has yet to look at, by state: new or retrying.",
             ["state"],
             registry=registry,
         )

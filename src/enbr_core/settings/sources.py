@@ -15,24 +15,45 @@ _T = TypeVar("_T")
 
 #: Stands for an XR with no annotations.
 NO_XR = Composite(api_version="", kind="", name="")
-#: The settings that the config folder may hold, each with its environment variable.
+# The settings that the config folder may hold, each with its environment variable.
+# `make reference` copies the comments on them into docs/reference.md.
 _DEPLOYMENT = {
+    #: Turns enbr on. It is off by default, and on under the chart.
     "enable-external-store": "",
+    #: The name under which the cluster's records are filed. The default is `default`.
     "cluster-id": "CLUSTER_ID",
+    #: The store's URL. It wins over the variables of the next three settings.
     "store": "ENBR_STORE",
+    #: With no URL: `awsdynamodb`, which is the default, `k8sconfigmap` or `mock`.
     "store-type": "EXTERNAL_STORE_TYPE",
+    #: The default is `external-name-backup`.
     "dynamodb-table": "DYNAMODB_TABLE_NAME",
+    #: The default is `us-west-2`.
     "dynamodb-region": "DYNAMODB_REGION",
+    #: The default is `crossplane-system`.
     "configmap-namespace": "",
+    #: `all` stores every external name. `orphaned` leaves out resources that delete.
     "backup-scope": "BACKUP_SCOPE",
+    #: `verify` holds each restored resource until it is Ready. The default is `immediate`.
     "adoption": "",
+    #: What wins if a composition states another name than the stored one: `stored`, `composition`
+    #: or `stop`.
     "name-conflict": "",
+    #: What an XR does if an earlier one took its cloud resources with it: `stop`, which is the
+    #: default, `create` or `adopt`.
     "on-recreate": "",
+    #: Writes nothing to the store, and stops whatever would be created. It is off by default.
     "restore-only": "RESTORE_ONLY",
+    #: Names this running cluster. `auto` is the UID of the namespace `kube-system`.
     "control-plane-id": "CONTROL_PLANE_ID",
+    #: No annotation may choose the cluster id or the store, or turn enbr off. The chart sets it.
     "lock-settings": "",
+    #: Further kinds that are safe to create again, as `Kind.group`.
     "recreatable": "",
+    #: The other namespaces whose records an XR may start from. `none` stands for cluster-scoped
+    #: XRs, and `*` for all.
     "allowed-namespaces": "",
+    #: Tells the function that the webhook runs too. The chart sets it.
     "webhook": "",
 }
 #: Under `lock-settings`, no annotation sets these.
