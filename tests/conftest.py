@@ -1,8 +1,12 @@
 """Fixtures for every suite. A server starts when a test first asks for it."""
 
+import gc
 import os
+from functools import cache
+from unittest import mock
 
 import pytest
+from botocore.loaders import JSONFileLoader
 from hypothesis import HealthCheck, settings
 
 from tests.support import emulators
@@ -23,6 +27,9 @@ settings.register_profile(
 )
 settings.load_profile("quick")
 
+#: These folders have the longest files. They go first, so that the workers finish together.
+_FIRST = ("packaging", "cluster", "webhook")
+
 
 def pytest_addoption(parser):
     parser.addoption(
@@ -34,8 +41,17 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "slow: takes many seconds, so --quick skips it")
+    # Without Crossplane, an API server gets one request at a time, and more threads only cost CPU.
+    if "ENBR_CROSSPLANE_BIN" not in os.environ:
+        os.environ.setdefault("GOMAXPROCS", "1")
     if config.getoption("quick"):
         os.environ[QUICK] = "1"
+
+
+def pytest_collection_modifyitems(items):
+    ranks = {folder: rank for rank, folder in enumerate(_FIRST)}
+    items.sort(key=lambda item: ranks.get(item.path.parent.name, len(ranks)))
+    gc.freeze()  # Or every full collection would go through all the modules and tests.
 
 
 def pytest_runtest_setup(item):
@@ -46,6 +62,14 @@ def pytest_runtest_setup(item):
 @pytest.fixture(scope="session", autouse=True)
 def _safe_environment():
     with safe_environment():
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _aws_models_are_read_once():
+    """Each command that runs in this process has a session of its own, which would read them."""
+    load = staticmethod(cache(JSONFileLoader().load_file))
+    with mock.patch.object(JSONFileLoader, "load_file", load):
         yield
 
 

@@ -11,7 +11,7 @@ from tests.agreement.servers import HERE, Table, serve_function, serve_webhook
 from tests.support.kube import run_kube
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def cluster():
     """An API server that only these tests use, since `enbr status` judges all that it finds."""
     with run_kube() as kube:
@@ -19,7 +19,7 @@ def cluster():
         yield kube
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def names(azurite):
     url, stack = f"az://{azurite.create_container()}", AsyncExitStack()
     with asyncio.Runner() as runner:
@@ -40,7 +40,7 @@ def functions(azurite):
         yield with_id, without_id
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def admission(cluster, names, azurite, tmp_path_factory):
     names.activate("admission", HERE)
     folder = tmp_path_factory.mktemp("webhook")

@@ -34,13 +34,13 @@ def _run_control_plane():
         yield kube
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def control_plane():
     with _run_control_plane() as kube:
         yield kube
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def second_control_plane():
     with _run_control_plane() as kube:
         yield kube
@@ -60,7 +60,7 @@ def pair(control_plane, second_control_plane, table, use_env, tmp_path):
     pair.green.uninstall()
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def function(dynalite, control_plane):
     with run_function(env=dynalite.env | {"KUBECONFIG": control_plane.kubeconfig}) as server:
         yield server

@@ -13,10 +13,16 @@ T = TypeVar("T")
 
 
 def free_port() -> int:
-    """Return a loopback port that nothing listens on."""
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    """Return a loopback port that nothing listens on.
+
+    The connection leaves it in TIME_WAIT for a minute. The kernel then gives it to nobody who asks
+    for any port, while a server that names it still gets it.
+    """
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        address = probe.getsockname()
+        with socket.create_connection(address):
+            probe.accept()[0].close()
+        return address[1]
 
 
 def listening(port: int) -> bool:

@@ -12,7 +12,7 @@ from tests.webhook.deployment import run_webhook
 from tests.webhook.support import Plane, prepare
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def names(dynalite):
     """The webhook's table, and a fault proxy through which only the webhook reaches it."""
     table = create_table(dynalite)
@@ -20,7 +20,7 @@ def names(dynalite):
         yield table, proxy
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def webhook(dynalite, names, tmp_path_factory):
     """The registered webhook, on an API server of its own."""
     table, proxy = names
