@@ -1,4 +1,4 @@
-"""The runbooks of docs/adopt.md and docs/v1-to-v2.md, with the commands that their pages print."""
+"""The runbooks of docs/move-and-adopt.md, with the commands that the page prints."""
 
 import json
 
@@ -12,7 +12,7 @@ from tests.records.terraform import instance, resource, state
 from tests.scenarios.scene import leaf, nested, reasons
 from tests.support.manifests import ORPHAN, fixed, managed, xr
 
-ADOPT, MIGRATE = "adopt.md", "v1-to-v2.md"
+ADOPT = MIGRATE = "move-and-adopt.md"
 
 
 @pytest.fixture
@@ -40,7 +40,7 @@ def test_adopt_from_terraform(operator):
     assert draft["resources"]["vpc"]["terraform"] == "aws_vpc.main"
     (folder / "adoptions.yaml").write_text(block(ADOPT, "2. **Correct", "yaml"))
     assert block(ADOPT, "6. **Let", "hcl") in operator.run(block(ADOPT, "3. **Store"))
-    claim = xr("Network") | yaml.safe_load(block(ADOPT, "4. **Apply", "yaml"))
+    claim = xr("Network") | yaml.safe_load(block(ADOPT, "4. **Apply the", "yaml"))
     assert reasons(scene.apply(claim)) <= {"AdoptionPending"}
     scene.annotate(claim)
 
@@ -85,25 +85,25 @@ def test_migrate_a_fleet(operator):
     scene.apply(*claims)
     names, created = cluster.external_names(), list(scene.created)
     bound = [scene.ref(f"{namespace}/db") for namespace in ("prod", "test")]
-    status = block(MIGRATE, "5.").splitlines()[1]
+    status = block(MIGRATE, "5. **Check").splitlines()[1]
 
-    (operator.folder / "migration.yaml").write_text(block(MIGRATE, "1.", "yaml"))
-    operator.run(block(MIGRATE, "2."))
-    operator.run(block(MIGRATE, "3."))
+    (operator.folder / "migration.yaml").write_text(block(MIGRATE, "1. **Write", "yaml"))
+    operator.run(block(MIGRATE, "2. **Copy"))
+    operator.run(block(MIGRATE, "3. **Hold"))
     cluster.settle()
     assert "2 v1 held" in operator.run(f"! {status}")
-    v2 = xr("Net") | yaml.safe_load(block(MIGRATE, "4.", "yaml"))
+    v2 = xr("Net") | yaml.safe_load(block(MIGRATE, "4. **Apply v2", "yaml"))
     successors = [v2, v2 | {"metadata": v2["metadata"] | {"namespace": "test"}}]
     assert reasons(scene.apply(*successors)) == set()
-    assert "Safe to delete v1: 2 v2 adopted." in operator.run(block(MIGRATE, "5."))
-    operator.run(block(MIGRATE, "6."))
+    assert "Safe to delete v1: 2 v2 adopted." in operator.run(block(MIGRATE, "5. **Check"))
+    operator.run(block(MIGRATE, "6. **Delete"))
     for claim, ref in zip(claims, bound, strict=True):  # As Crossplane does when a claim goes.
         cluster.git.pop(Ref.of(claim))
         cluster.crossplane.delete(ref)
     for successor in successors:
         scene.annotate(successor)
 
-    assert "Safe: 4 protected." in operator.run(block(MIGRATE, "7."))
+    assert "Safe: 4 protected." in operator.run(block(MIGRATE, "7. **Remove"))
     assert (cluster.external_names(), sorted(cluster.cloud.tags)) == (names, sorted(created))
     assert not any("XNetwork" in key or "XSubnets" in key for key in scene.store.records())
     scene.recover()

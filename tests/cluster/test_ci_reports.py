@@ -1,4 +1,4 @@
-"""`enbr drill --format`, and the workflow for pull requests in docs/drill.md."""
+"""`enbr drill --format`, and the workflow for pull requests in docs/check.md."""
 
 import os
 import subprocess
@@ -17,7 +17,7 @@ from tests.support.install import tool
 
 ODD = "a`b``c <img src=x> [x](y) @all ]]> & \x1b[31m\n# é"
 SHOWN = "a`b``c <img src=x> [x](y) @all ]]> & \\x1b[31m\\n# é"
-WORKFLOW = block("drill.md", "## Check pull requests", "yaml")
+WORKFLOW = block("check.md", "## Check pull requests", "yaml")
 
 
 def drill(form, *, safe):

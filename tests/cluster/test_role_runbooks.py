@@ -52,17 +52,17 @@ def follow(pair, tmp_path):
 
 
 def test_disaster_recovery(pair, follow):
-    page, names, before = "disaster-recovery.md", pair.blue.external_names(), pair.snapshot()
+    page, names, before = "recover.md", pair.blue.external_names(), pair.snapshot()
     pair.blue.lose()
 
-    assert pair.blue.uid in follow(page, "1.")
+    assert pair.blue.uid in follow(page, "1. **Check the cluster id")
     pair.green.start(CLAIM)
-    assert "Clean: 2 adopted." in follow(page, "4.")
+    assert "Clean: 2 adopted." in follow(page, "4. **Wait")
     assert pair.snapshot() == before
-    follow(page, "5.")
+    follow(page, "5. **Take")
     pair.green.later()
 
-    assert "Safe: 2 protected." in follow(page, "6.")
+    assert "Safe: 2 protected." in follow(page, "6. **Check")
     assert (pair.green.external_names(), pair.snapshot()[1:]) == (names, before[1:])
     assert "Nothing was changed." in follow(page, "For many")
 
@@ -73,20 +73,20 @@ def test_disaster_recovery_if_the_store_was_lost_too(pair, follow, tmp_path):
     for key, item in site.items().items():
         site.runner.run(site.store.delete("prod", key, item.revision))
 
-    follow("disaster-recovery.md", "## If the store was lost")
+    follow("recover.md", "## If the store was lost")
     pair.green.start(CLAIM)
 
     assert (pair.green.external_names(), pair.green.held()) == (names, set(names))
 
 
 def test_rehearsal(pair, follow):
-    page, before = "rehearsal.md", pair.snapshot()
+    page, before = "recover.md", pair.snapshot()
 
-    assert pair.blue.uid in follow(page, "1.")
-    follow(page, "2.", rehearsal="green")
+    assert pair.blue.uid in follow(page, "1. **Check that")
+    follow(page, "2. **Build", rehearsal="green")
     pair.green.start(CLAIM)
-    assert "Clean: 2 adopted." in follow(page, "3.", rehearsal="green")
-    assert "Dry run" in follow(page, "4.", rehearsal="green")
+    assert "Clean: 2 adopted." in follow(page, "3. **Apply the", rehearsal="green")
+    assert "Dry run" in follow(page, "4. **Look", rehearsal="green")
     pair.green.delete(CLAIM)
 
     assert pair.snapshot() == before
@@ -94,15 +94,15 @@ def test_rehearsal(pair, follow):
 
 @pytest.mark.slow
 def test_blue_green(pair, follow):
-    page, blue, green, before = "blue-green.md", pair.blue, pair.green, pair.snapshot()
+    page, blue, green, before = "move-and-adopt.md", pair.blue, pair.green, pair.snapshot()
     green.start(CLAIM)
 
-    follow(page, "1.")
-    assert "Dry run" in follow(page, "2.")
-    assert "no handover is unfinished" in follow(page, "## If it is interrupted")
-    follow(page, "3.", meanwhile=lambda: blue.held() or blue.later())
+    follow(page, "1. **Build")
+    assert "Dry run" in follow(page, "2. **Stop")
+    assert "no handover is unfinished" in follow(page, "If it is interrupted")
+    follow(page, "3. **Hand", meanwhile=lambda: blue.held() or blue.later())
     green.later()
-    assert "Safe: 2 protected." in follow(page, "4.")
+    assert "Safe: 2 protected." in follow(page, "4. **Check")
     blue.later()
     assert "Clean: 2 adopted." in blue.enbr("audit").stdout
 

@@ -28,8 +28,8 @@ SETTINGS = "/api/v1/namespaces/crossplane-system/configmaps/enbr-settings"
 
 
 def block(page: str, start: str, language: str = "sh") -> str:
-    """The first block of code after the line that starts with `start`."""
-    after = (ROOT / "docs" / page).read_text().partition(f"\n{start}")[2]
+    """The first block of code after the one line that starts with `start`."""
+    _, after = (ROOT / "docs" / page).read_text().split(f"\n{start}")
     return dedent(re.search(rf"```{language}\n(.*?)```", after, re.DOTALL)[1])
 
 
@@ -83,7 +83,7 @@ def operator(request, scene, control_plane, tmp_path):
 
 def test_disaster_recovery_without_a_control_plane_id(operator):
     """At first with a mistyped cluster id, which is what restore-only is for."""
-    scene, page = operator.scene, "disaster-recovery.md"
+    scene, page = operator.scene, "switching.md"
     names, records = scene.cluster.external_names(), scene.store.items()
     scene.cluster.lose()
     scene.cluster.git.clear()

@@ -313,7 +313,7 @@ def test_the_values_in_the_docs_render(page):
 
 
 def plain(*files):
-    """Files of deploy/, filled in as docs/install.md says."""
+    """Files of deploy/, filled in as docs/switching.md says."""
     text = "\n---\n".join((ROOT / f"deploy/{name}.yaml").read_text() for name in files)
     for placeholder, value in {
         "OWNER": "example",

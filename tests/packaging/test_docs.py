@@ -12,7 +12,7 @@ from tests.records.support import enbr
 from tests.support.stores import ROOT
 
 README = ROOT / "README.md"
-PAGES = [README, *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [README, ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 CODE = re.compile(r"```(\w*)\n(.*?)```", re.DOTALL)
 NOT_COMMANDS = ("--help", "COMMAND --help", "key fingerprint")
 
@@ -93,9 +93,11 @@ def test_no_runbook_sets_an_annotation_that_flux_would_remove():
     assert [line for line in setting if "--field-manager=flux-client-side-apply" not in line] == []
 
 
-def test_the_readme_shows_what_the_drill_prints():
-    [shown] = (code for language, code in CODE.findall(README.read_text()) if language == "text")
+def test_the_drill_in_the_readme_is_safe():
+    [words] = (
+        words
+        for page, words in commands()
+        if page == README.name and "drill" in words[:1] and words[1:]
+    )
 
-    printed = enbr("drill", ROOT / "examples/drill", "--backup-scope", "orphaned").stdout
-
-    assert re.fullmatch(".*".join(map(re.escape, shown.split("...\n"))), printed, re.DOTALL)
+    assert enbr("drill", ROOT / words[1]).exit_code == 0

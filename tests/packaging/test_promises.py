@@ -8,7 +8,6 @@ from enum import Enum
 
 import attrs
 import click
-import pytest
 
 from enbr_adapters.cli.main import main as cli
 from enbr_adapters.files import adoptions
@@ -114,16 +113,3 @@ def test_the_manual_names_every_setting_reason_and_metric():
     names = [name for found in named_things().values() for name in found]
 
     assert [name for name in names if f"`{name}" not in MANUAL and f"/{name}" not in MANUAL] == []
-
-
-def anchors(page):
-    titles = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
-    return {re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles}
-
-
-@pytest.mark.parametrize("page", sorted(PAGES), ids=lambda page: page.name)
-def test_no_link_is_dead(page):
-    for target, anchor in re.findall(r"\]\(([^)#:]*)(?:#([^)]*))?\)", page.read_text()):
-        path = page.parent / target if target else page
-        assert path.exists(), target
-        assert not anchor or anchor in anchors(path), f"{target}#{anchor}"

@@ -130,10 +130,11 @@ def test_a_new_table_gets_point_in_time_recovery_with_the_documented_permissions
     assert outcome(url, "--yes") == (False, True)
 
     assert recovery_of(moto, url) == "ENABLED"
-    [row] = re.findall(r"^\| (.*) \| Only `enbr init`", (ROOT / "docs/stores.md").read_text(), re.M)
+    page = (ROOT / "docs/stores.md").read_text()
+    [needed] = (text for text in page.split("\n\n") if text.startswith("Whoever runs `enbr init`"))
     [statement] = json.loads(printed(url, "policy"))["Statement"]
     extra = {f"dynamodb:{call}" for call in aws.calls} - set(statement["Action"])
-    assert extra == set(re.findall(r"dynamodb:\w+", row))
+    assert extra == set(re.findall(r"dynamodb:\w+", needed))
 
 
 def test_recovery_that_could_not_be_turned_on_is_a_warning_until_it_is(aws, moto, url):

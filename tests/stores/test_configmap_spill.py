@@ -137,7 +137,7 @@ async def test_the_go_function_cannot_hide_a_spilled_record(store, namespace):
 
 
 async def test_a_copy_made_by_label_is_a_whole_store(store, namespace, kube):
-    """This is how docs/stores.md says to keep the ConfigMaps outside the cluster."""
+    """docs/stores.md says that they can be copied by their label."""
     await store.put("prod", KEY, named("a"), None)
     selected = ("configmaps", "-n", namespace.name, "-l", "externalname.fn.crossplane.io/store")
     copy = kube.kubectl("get", *selected, "-o", "yaml")

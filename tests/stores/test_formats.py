@@ -229,7 +229,7 @@ async def test_a_record_is_laid_out_as_in_each_fixture(open_store, url, raw, fix
 
 def test_no_stored_field_is_untested_or_undocumented():
     """A new field needs a new format version, since this one refuses fields it does not know."""
-    page = (ROOT / "docs/stored-format.md").read_text()
+    page = (ROOT / "docs/stores.md").read_text()
     fixtures = "".join(path.read_text() for path in FIXTURES.glob("v?-sqlite.sql"))
     first, second, third = map(codec.to_document, (FULL_RECORD, FORMAT_2_RECORD, FORMAT_3_RECORD))
     assert [each.pop("formatVersion") for each in (first, second, third)] == [3, 3, 3]

@@ -40,7 +40,7 @@ PartRecords = dict[str, Any]
 
 @frozen
 class _Index:
-    """The annotation's content, as docs/stored-format.md describes it."""
+    """The annotation's content, as docs/stores.md describes it."""
 
     generation: str
     #: The start, suffix and checksum of each part.
