@@ -32,7 +32,7 @@ def test_being_ready_under_an_earlier_name_proves_nothing():
     given = GivenXr(api_version=NET["apiVersion"], kind="XNetwork", name="net", resources=typo)
     targets, now = [GivenTarget(Ref.of(NET), given)], plane.clock.stamp()
 
-    plane.run(edit_store(lambda records: plan_adoption(records, targets, now, overwrite=True)))
+    plane.run(edit_store(lambda records: plan_adoption(records, targets, now, overwrite=True).plan))
     plane.replicas[0].cache = SettledCache()
     plane.settle()
     plane.provider.watcher = lambda *_: None

@@ -89,6 +89,9 @@ def test_a_vpc_and_its_subnets_are_adopted_from_state_and_nothing_is_created(
     paths = (tmp_path / "adoptions", tmp_path / "xrd", "--terraform-state", tmp_path / "state")
     run(plane, "adopt", *paths, "--yes")
     plane.apply(claim)
+    run(plane, "audit", "--wait", "--timeout=120")
+    assert (policies(plane), plane.changes()) == ([["Observe"]] * 3, {})
+    run(plane, "adopt", *paths, "--approve", "--yes")
     plane.wait(lambda: policies(plane) == [["*"]] * 3, "the holds to end")
     plane.wait_ready()
 

@@ -1,6 +1,8 @@
 """`enbr adopt`, proved by an XR that then adopts."""
 
 import json
+import re
+from pathlib import Path
 
 import pytest
 
@@ -34,6 +36,21 @@ def adopt(site, *documents, flags=(), code=0):
     site.items()  # This makes SQLite's file.
     text = "\n".join(map(json.dumps, documents))
     return site.enbr("adopt", "-", "--yes", *flags, code=code, stdin=text)
+
+
+def dump_of(site, cluster):
+    dump = Path(site.url.removeprefix("sqlite://")).with_suffix(".json")
+    dump.write_text("\n".join(json.dumps(cluster.api.get(ref)) for ref in cluster.api.refs()))
+    return ["--dump", dump]
+
+
+def approve(site, cluster, *documents, flags=(), code=0):
+    """Approve by a dump of the cluster, and let the cluster follow."""
+    result = adopt(
+        site, *documents, flags=["--approve", *dump_of(site, cluster), *flags], code=code
+    )
+    cluster.settle()
+    return result
 
 
 def cluster_with(site, compositions, *manifests, **settings):
@@ -74,6 +91,8 @@ def test_each_form_of_target_adopts_its_whole_tree(
     cluster = cluster_with(site, compositions, target, restore_only=restore_only)
 
     assert sorted(cluster.external_names().values()) == sorted(name for _, name in IN_CLOUD)
+    assert (cluster.cloud.created, len(held(cluster))) == (IN_CLOUD, 3)
+    approve(site, cluster, *documents)
     assert (cluster.cloud.created, held(cluster)) == (IN_CLOUD, [])
     before = site.items()
     adopt(site, *documents)
@@ -101,7 +120,9 @@ def test_a_wrong_id_creates_nothing_and_can_be_corrected_below_a_live_claim(site
     wrong["subnets"]["resources"]["b"] = {"externalName": "subnet-typo"}
     adopt(site, adoptions(CLAIM, wrong, compositeKind="XNetwork"))
     cluster = cluster_with(site, COMPOSITIONS | {"XNetwork": named_after_parent}, CLAIM)
-    assert (cluster.cloud.created, held(cluster)) == (IN_CLOUD, ["team/main/subnets/b"])
+    refused = approve(site, cluster, adoptions(CLAIM, wrong, compositeKind="XNetwork"), code=1)
+    assert re.search("Nothing was approved. Resource 'b' of .* is not Ready", refused.stderr)
+    assert (cluster.cloud.created, len(held(cluster))) == (IN_CLOUD, 3)
 
     right, before = adoptions(CLAIM, tree(), compositeKind="XNetwork"), site.items()
     assert "add --overwrite" in adopt(site, right, code=3).stderr
@@ -111,6 +132,7 @@ def test_a_wrong_id_creates_nothing_and_can_be_corrected_below_a_live_claim(site
     annotations_of(item)[EXTERNAL_NAME] = "subnet-b"
     cluster.api.update(item, "kubectl")
     cluster.settle()
+    approve(site, cluster, right)
 
     assert (cluster.cloud.created, held(cluster)) == (IN_CLOUD, [])
     assert cluster.external_names()["team/main/subnets/b"] == "subnet-b"
@@ -122,12 +144,15 @@ def test_a_ready_object_is_held_and_comes_back_with_the_id_that_replaced_its_own
     cluster = cluster_with(site, ONE_VPC, CLUSTER_XR)
     created = list(cluster.cloud.created)
 
-    adopt(site, adoptions(CLUSTER_XR, {"vpc": {"externalName": name}}), flags=["--overwrite"])
+    document = adoptions(CLUSTER_XR, {"vpc": {"externalName": name}})
+    adopt(site, document, flags=["--overwrite"])
     cluster.step.cache = SettledCache()
     cluster.settle()
     assert held(cluster) == ["main/vpc"]
+    assert "does not show the ID" in approve(site, cluster, document, code=1).stderr
     cluster.crossplane.delete(Ref.of(cluster.objects()["main/vpc"]))
     cluster.settle()
+    approve(site, cluster, document, code=0 if name == "vpc-given" else 1)
 
     assert (cluster.external_names(), list(cluster.cloud.tags)) == ({"main/vpc": name}, created)
     assert held(cluster) == ([] if name == "vpc-given" else ["main/vpc"])
@@ -156,23 +181,27 @@ def test_verified_releases_a_kind_that_is_never_ready_while_held(site):
     cluster.settle()
     assert held(cluster) == ["main/vpc"]
 
-    assert "no longer held" in adopt(site, verified).stdout
-    cluster.step.cache = SettledCache()
+    assert "`verified: true`" in approve(site, cluster, adoptions(CLUSTER_XR, VPC), code=1).stderr
+    adopt(site, verified)
     cluster.settle()
+    assert held(cluster) == ["main/vpc"]
+    approve(site, cluster, verified)
 
     assert (held(cluster), cluster.external_names()) == ([], {"main/vpc": "vpc-given"})
 
 
 @pytest.mark.parametrize("name", ["vpc-given", "vpc-typo"])
 @pytest.mark.parametrize("spec", [{}, {"managementPolicies": ["Observe", "Create"]}])
-def test_krm_holds_a_standalone_resource_until_a_backup_has_seen_it_ready(site, name, spec):
+def test_krm_holds_a_standalone_resource_until_it_is_backed_up_and_approved(site, name, spec):
     manifest = managed("VPC", spec, name="shared")
-    adopt(site, adoptions(manifest, {"self": {"externalName": name}}))
+    adopt(site, document := adoptions(manifest, {"self": {"externalName": name}}))
 
     cluster = cluster_with(site, {}, krm(site, manifest))
     assert (cluster.cloud.created, held(cluster)) == (IN_CLOUD, ["shared"])
     dump = json.dumps(cluster.objects()["shared"])
     enbr("backup", "-", "--yes", "--store", site.url, "--cluster-id=prod", stdin=dump)
+    assert krm(site, manifest)["spec"]["managementPolicies"] == ["Observe"]
+    approve(site, cluster, document, code=0 if name == "vpc-given" else 1)
     cluster.apply(krm(site, manifest))
     cluster.settle()
 

@@ -66,7 +66,8 @@ def test_the_chosen_attributes_are_stored_and_whole_resources_get_removed_blocks
 
     assert stored(site) == {"a": "subnet-a", "b": "subnet-b", "vpc": "vpc-1", "policy": "app"}
     blocks = map(removed, ("aws_iam_policy.app", "aws_vpc.main", "module.net.aws_subnet.this"))
-    assert result["removedBlocks"] == "\n".join(blocks)
+    needs, _, hcl = result["removedBlocks"].partition("\nremoved")
+    assert ("removed" + hcl, "OpenTofu 1.10" in needs) == ("\n".join(blocks), True)
 
 
 @both_forms

@@ -4,26 +4,36 @@ import json
 
 import pytest
 
+from enbr_core.model.annotations import HELD
 from tests.records.terraform import adoptions
-from tests.support.manifests import xr
+from tests.support.manifests import annotations_of, xr
 from tests.webhook.support import StoppedError, name_of, policies, vpc
 
 OBSERVE, ALL = ["Observe"], ["*"]
 STANDALONE_KEY = "none/none/ec2.aws.upbound.io/v1beta1/VPC/main"
 
 
-def adopt(plane, document):
-    plane.site.enbr("adopt", "-", "--yes", stdin=json.dumps(document))
+def adopt(plane, document, *flags):
+    plane.site.enbr("adopt", "-", "--yes", *flags, stdin=json.dumps(document))
 
 
 @pytest.mark.parametrize("namespace", ["", "team-a"])
-def test_a_standalone_resource_is_held_until_its_provider_finds_the_id(plane, namespace):
-    adopt(plane, adoptions(vpc("main", namespace), {"self": {"externalName": "vpc-1"}}))
+def test_a_standalone_resource_is_held_until_it_is_found_and_approved(plane, namespace):
+    adopt(plane, document := adoptions(vpc("main", namespace), {"self": {"externalName": "vpc-1"}}))
 
     item = plane.git.apply(vpc("main", namespace))
 
     assert (name_of(item), policies(item)) == ("vpc-1", OBSERVE)
     plane.provider.finds(item)
+    item = plane.git.patch(item, {"spec": {"managementPolicies": ALL}})
+    assert (annotations_of(item)[HELD], policies(item)) == ("unapproved", OBSERVE)
+    adopt(
+        plane,
+        document,
+        "--approve",
+        f"--kubeconfig={plane.kube.kubeconfig}",
+        f"--control-plane-id={plane.name}",
+    )
     assert name_of(plane.until(item, ALL)) == "vpc-1"
 
 

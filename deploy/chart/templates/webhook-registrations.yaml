@@ -221,6 +221,7 @@ webhooks:
           {{ printf $differs $externalName }}
           || {{ printf $differs "crossplane.io/external-create-succeeded" }}
           || {{ printf $differs $discard }}
+          || {{ printf $differs "fn.crossplane.io/poked" }}
           || object.spec.?managementPolicies != oldObject.spec.?managementPolicies
           || object.spec.?deletionPolicy != oldObject.spec.?deletionPolicy
           || request.kind.kind in ['Object', 'Release']

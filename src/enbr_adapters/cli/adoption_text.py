@@ -20,10 +20,17 @@ _HEAD = (
     "# If Git holds a claim, make that the target, with its XR's kind in compositeKind.",
 )
 
+#: OpenTofu before 1.10 refuses the lifecycle block, and Terraform would destroy without it.
+_NEEDS = (
+    "# These need Terraform 1.7 or OpenTofu 1.10. Never leave `destroy = false` out. With an older",
+    "# version, use no removed block: run `tofu state rm ADDRESS` for each, before any apply.",
+)
+
 
 def removed_lines(state: State, addresses: Iterable[str]) -> Iterator[str]:
     """Yield the HCL that lets Terraform forget these instances, and destroy nothing."""
     whole, partly = state.to_forget(addresses)
+    yield from _NEEDS if whole else ()
     for resource in whole:
         yield from ("removed {", f"  from = {resource}", "  lifecycle {", "    destroy = false")
         yield from ("  }", "}")

@@ -99,9 +99,10 @@ def verdict(report: AuditReport) -> str:
 
 
 def show(report: AuditReport, tell: Callable[[str], None], *, whole: bool) -> None:
-    """Print a report. Unless it is `whole`, XRs with no remark are left out."""
+    """Print a report. Unless it is `whole`, XRs with no remark and no difference are left out."""
     for root in report.roots:
-        if whole or any(root.findings()):
+        differs = any(node.preview and node.preview.differences for node in root.walk())
+        if whole or differs or any(root.findings()):
             for line in reports.tree_lines(root):
                 tell(line)
     if report.unmanaged:

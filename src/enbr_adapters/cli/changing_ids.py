@@ -21,6 +21,7 @@ from enbr_core.cluster.recovery import Allowances
 from enbr_core.cluster.tree import Forest
 from enbr_core.errors import EnbrError
 from enbr_core.model import annotations as ann
+from enbr_core.model.record import Entry
 from enbr_core.planner.records import Records
 from enbr_core.record_edits.change import ChangeSet, plan_warning
 
@@ -63,18 +64,20 @@ async def change_ids(ctx: Context, look: Callable[[], Awaitable[IdPlan]], patien
         await _delete(renewer, job, patience)
         stored = await write_records(ctx, await plan_records(), plan_records)
         # Without the webhook, only this command can hold a standalone resource.
-        held = _has_unproven(stored) and not has_webhook
+        entries = _entries(stored)
+        held = any(entry.is_pending for entry in entries) and not has_webhook
+        release = held and not any(entry.unapproved for entry in entries)
         lost = await _bring_back(renewer, job, held=held)
-        late = lost or await _unconfirmed(ctx.cluster, job.due, patience, release=held)
+        late = lost or await _unconfirmed(ctx.cluster, job.due, patience, release=release)
         done = evolve(agreed, changes=(*stored.changes, *job.object_changes()))
         return done.adding(*map(plan_warning, late))
 
     return report(ctx, await make_changes(ctx, plan, write, prepare=check_allowed, again=_AGAIN))
 
 
-def _has_unproven(stored: ChangeSet) -> bool:
+def _entries(stored: ChangeSet) -> list[Entry]:
     records = (change.after for change in stored.record_changes if change.after)
-    return any(entry.unproven for record in records for entry in record.entries.values())
+    return [entry for record in records for entry in record.entries.values()]
 
 
 async def _delete(renewer: Renewer, job: IdPlan, patience: float) -> None:

@@ -1,19 +1,24 @@
 """The live cluster that a command works on."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from enbr_adapters.cli.printing import progress
-from enbr_adapters.kube.client import KubeClient
+from enbr_adapters.concurrency import each
+from enbr_adapters.executor import now
+from enbr_adapters.kube.client import MERGE_PATCH, KubeClient
 from enbr_adapters.kube.cluster import ClusterReader
-from enbr_adapters.kube.errors import KubeForbiddenError
+from enbr_adapters.kube.errors import KubeError, KubeForbiddenError
 from enbr_adapters.kube.identity import cluster_uid
 from enbr_adapters.kube.kubeconfig import kubeconfig_paths
 from enbr_core.cluster.inventory import Inventory
 from enbr_core.cluster.pipelines import Platform
 from enbr_core.cluster.tree import Forest
 from enbr_core.errors import InputError
+from enbr_core.model.annotations import POKED
+from enbr_core.model.ref import Ref
 from enbr_core.model.role import AUTO
 
 
@@ -49,6 +54,16 @@ class ChosenCluster:
         forest = await self.reader.read(only_xrs=only_xrs)
         self._platform = forest.platform
         return forest
+
+    async def poke(self, refs: Iterable[Ref]) -> None:
+        """Have enbr look at objects now. If that fails, it does so a little later anyway."""
+        patch = {"metadata": {"annotations": {POKED: now()}}}
+
+        async def annotate(ref: Ref) -> None:
+            with suppress(KubeError):
+                await self.client.request("PATCH", self.reader.path(ref), None, patch, MERGE_PATCH)
+
+        await each(annotate, refs)
 
     async def deployed_id(self) -> str:
         """The control plane id that its enbr is deployed with, which may be `auto` or empty."""

@@ -15,7 +15,6 @@ import math
 import secrets
 import time
 from collections.abc import Collection, Iterable, Mapping
-from contextlib import suppress
 from typing import TypeVar
 
 from attrs import define
@@ -24,10 +23,7 @@ from enbr_adapters.cli import auditing
 from enbr_adapters.cli.chosen_cluster import ChosenCluster
 from enbr_adapters.cli.context import Context
 from enbr_adapters.cli.printing import note, one_line
-from enbr_adapters.concurrency import each
 from enbr_adapters.executor import now
-from enbr_adapters.kube.client import MERGE_PATCH
-from enbr_adapters.kube.errors import KubeError
 from enbr_core.calls import Steps
 from enbr_core.cluster import handover
 from enbr_core.cluster.audit import Audit, AuditReport
@@ -35,7 +31,6 @@ from enbr_core.cluster.fence import openings
 from enbr_core.cluster.handover import HandoverPlan, Side
 from enbr_core.cluster.tree import Tree
 from enbr_core.errors import ConflictError, EnbrError
-from enbr_core.model.annotations import POKED
 from enbr_core.model.role import Role
 from enbr_core.model.wording import listed
 from enbr_core.planner.role_cache import ROLE_SECONDS
@@ -83,15 +78,7 @@ class Planes:
         return await self.ctx.run(steps, cluster=self.clusters[side])
 
     async def poke(self, side: Side, trees: Iterable[Tree]) -> None:
-        """Have XRs reconciled now. If that fails, they are reconciled a little later anyway."""
-        cluster, patch = self.clusters[side], {"metadata": {"annotations": {POKED: now()}}}
-
-        async def annotate(tree: Tree) -> None:
-            path = cluster.reader.path(tree.item.ref)
-            with suppress(KubeError):
-                await cluster.client.request("PATCH", path, None, patch, MERGE_PATCH)
-
-        await each(annotate, trees)
+        await self.clusters[side].poke(tree.item.ref for tree in trees)
 
     async def wait(self, seconds: float, why: str, *, open_ended: bool = True) -> None:
         """If it is `open_ended`, it waits for something that may never come, and may give up."""

@@ -7,8 +7,10 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from textwrap import TextWrapper
 
 import click
+from attrs import asdict
 
 from enbr_adapters.cli.printing import one_line, say
+from enbr_core.cluster.preview import Preview
 from enbr_core.cluster.report import Node
 from enbr_core.cluster.roles import RoleStatus
 from enbr_core.model.finding import Finding, Reason
@@ -37,6 +39,7 @@ def _lines(
     # That an ID was restored goes without saying.
     for remark in (remark for remark in node.remarks if remark.reason is not Reason.RESTORED):
         yield from (margin + line for line in _remark_lines(remark))
+    yield from (margin + line for line in (node.preview.lines() if node.preview else ()))
     for child in children:
         last = child is children[-1]
         below = rest + ("   " if last else branches[2])
@@ -135,7 +138,12 @@ def _json(node: Node) -> dict[str, object]:
         "safe": node.safe,
         "remarks": remarks_json(node.remarks),
         "resources": [_json(child) for child in node.children],
+        **(_preview_json(node.preview) if node.preview else {}),
     }
+
+
+def _preview_json(preview: Preview) -> dict[str, object]:
+    return {"differences": list(map(asdict, preview.differences)), "notShown": preview.unseen}
 
 
 def say_report(head: Mapping[str, object], roots: Sequence[Node]) -> None:

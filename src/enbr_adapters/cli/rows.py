@@ -25,8 +25,7 @@ class Row:
 def row_of(change: Change, *, list_new: bool = True) -> Row:
     """Describe a change. Without `list_new`, the names of a new record are left out."""
     if isinstance(change, ObjectChange):
-        detail = (change.detail,) if change.detail else ()
-        return Row(change.key, Status.CHANGED, change.skipped, detail)
+        return Row(change.key, Status.CHANGED, change.skipped, tuple(change.detail.splitlines()))
     quiet = change.status is Status.UNTOUCHED or (change.status is Status.NEW and not list_new)
     details = filter(None, [change.remark, *(() if quiet else _details(change))])
     return Row(change.key, change.status, change.skipped, tuple(details))
@@ -71,9 +70,16 @@ def _entry(resource: str, old: Entry, new: Entry) -> str:
         parts.append(f"creation began at {new.creation.began}")
     elif old.creation and not new.creation:
         parts.append(f"forgets the creation that began at {old.creation.began}")
-    if new.unproven:
-        parts.append("held until its provider finds it")
-    elif old.unproven and new.external_name:
-        parts.append("no longer held")
+    parts += filter(None, [_hold(old, new)])
     sign = "+" if old == NO_ENTRY else "-" if new == NO_ENTRY else "~"
     return f"{sign} {resource}: {', '.join(parts) or 'the same names'}"
+
+
+def _hold(old: Entry, new: Entry) -> str:
+    if new.unapproved:
+        return "held until you approve it"
+    if old.unapproved and new.external_name:
+        return "approved"
+    if new.unproven:
+        return "held until its provider finds it"
+    return "no longer held" if old.unproven and new.external_name else ""

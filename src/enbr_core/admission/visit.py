@@ -207,8 +207,8 @@ def _marks(owned: OwnedResource, edit: Edit) -> Change:
 
 def _function_lags(item: Manifest) -> bool:
     """Whether the function still holds it for a reason that the webhook would know of."""
-    is_shared_reason = annotation(item, ann.HELD) in (Hold.STANDBY, Hold.OBSERVE_ONLY)
-    return is_shared_reason and is_held_by_function(item)
+    shared_reasons = (Hold.STANDBY, Hold.OBSERVE_ONLY, Hold.UNAPPROVED)
+    return annotation(item, ann.HELD) in shared_reasons and is_held_by_function(item)
 
 
 def _why_held_by_default(item: Manifest, kind: KindInfo, config: WebhookConfig) -> Routine[str]:

@@ -90,6 +90,16 @@ class Audit:
                 found[tree] = AuditedXr(tree, draft)
         return found
 
+    def find(self, key: str, resource: str) -> tuple[str, ClusterObject | None]:
+        """The key under which a record is stored, and the object of one of its resources."""
+        xr = self._by_key.get(key)
+        return (xr.key, xr.tree.resources.get(resource)) if xr else (key, None)
+
+    @cached_property
+    def _by_key(self) -> dict[str, AuditedXr]:
+        xrs = reversed(self.xrs.values())
+        return {key: xr for xr in xrs for key in (xr.source, str(xr.tree.key)) if key}
+
     def report(self) -> AuditReport:
         forest = self.forest.without_leftovers()
         roots = [node for root in forest.roots for node in self._nodes(root)]

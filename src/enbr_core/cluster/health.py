@@ -12,6 +12,7 @@ _SHOWN_BYTES = 600
 #: A report works these out itself, by its own flags and from the objects as they are now.
 _JUDGED_AFRESH = {
     Reason.ANNOTATION_NOT_PRESERVED,
+    Reason.APPROVAL_PENDING,
     Reason.CREATION_INCOMPLETE,
     Reason.IDENTITY_UNKNOWN,
     Reason.NOT_ENABLED,

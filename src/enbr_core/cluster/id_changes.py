@@ -134,22 +134,14 @@ def plan_set_id(audit: Audit, key: str | None, resource: str | None, name: str |
 
 def _awaits_store(audit: Audit, key: str, resource: str) -> bool:
     """Whether a noted creation has stopped a resource before any provider saw it."""
-    record_key, item = _stopped_at(audit, key, resource)
+    record_key, item = audit.find(key, resource)
     entry = known_of(audit.records.get(record_key)).entries.get(resource, NO_ENTRY)
     return bool(item.waiting if item else entry.creation)
 
 
-def _stopped_at(audit: Audit, key: str, resource: str) -> tuple[str, ClusterObject | None]:
-    """The key under which the record is stored, and the resource's object if it has one."""
-    for tree, xr in audit.xrs.items():
-        if key in (xr.source, str(tree.key)):
-            return xr.key, tree.resources.get(resource)
-    return key, None
-
-
 def _plan_in_store(audit: Audit, key: str, resource: str, name: str) -> IdPlan:
     """No object is deleted. One that waits or is yet to come takes its ID from the store."""
-    record_key, item = _stopped_at(audit, key, resource)
+    record_key, item = audit.find(key, resource)
     entry = known_of(audit.records.get(record_key)).entries.get(resource, NO_ENTRY)
     if item and item.resource.external_name not in ("", name):
         raise InputError(
@@ -237,13 +229,21 @@ def _find_tree(audit: Audit, key: str, resource: str | None) -> Tree:
 
 def _check_is_free(audit: Audit, ref: Ref, name: str) -> None:
     """Refuse an ID that another object manages. Deleting either would delete it for both."""
-    others = (each for each in successors(audit.forest).values() if each.ref != ref)
-    for other in others if name else ():
-        is_alike = plain_group(other.ref.group) == plain_group(ref.group)
-        is_same = is_alike and (other.ref.kind, other.resource.known_name) == (ref.kind, name)
+    for other in managers_of_id(audit.forest, ref.group, ref.kind, name):
         # Two resources in different accounts may well have been given the same name.
-        if is_same and name != other.ref.name and not as_desired(other).only_observes:
+        if other.ref != ref and name != other.ref.name:
             raise InputError(f"{other.ref} has the ID {name!r}. Check it, or use `enbr move`.")
+
+
+def managers_of_id(forest: Forest, group: str, kind: str, name: str) -> Iterator[ClusterObject]:
+    """The live objects that have an ID, and do not only observe it. With no `kind`, any counts."""
+    # Two providers for one cloud call a service and a kind alike: ec2.aws.*/VPC.
+    wanted = (plain_group(group).split(".")[:2], kind)
+    for item in (*successors(forest).values(), *forest.strays) if name else ():
+        if item.resource.known_name == name and not as_desired(item).only_observes:
+            is_alike = (plain_group(item.ref.group).split(".")[:2], item.ref.kind) == wanted
+            if item.resource.managed and (is_alike or not kind):
+                yield item
 
 
 def _is_left_paused(tree: Tree) -> bool:

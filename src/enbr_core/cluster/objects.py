@@ -10,6 +10,7 @@ from attrs import evolve, frozen
 from enbr_core.admission.change import MANAGER
 from enbr_core.admission.held import noted_policies
 from enbr_core.cluster.health import Health, read_health, read_sync_error
+from enbr_core.cluster.preview import Preview, read_preview
 from enbr_core.cluster.provider_configs import Wrapped, read_wrapped
 from enbr_core.cluster.spec_fields import SpecField, suspect_fields
 from enbr_core.model import annotations as ann
@@ -105,6 +106,8 @@ class ClusterObject:
     paused: bool = False
     deleting: bool = False
     sync_error: str = ""
+    #: What its provider would change. Only a held resource has one.
+    preview: Preview | None = None
 
     @property
     def held(self) -> bool:
@@ -123,8 +126,8 @@ class ClusterObject:
 
     @property
     def held_for_now(self) -> bool:
-        """Whether its hold ends by itself, so that it gets its own policies back unasked."""
-        return self.resource.hold in (Hold.UNPROVEN, Hold.OTHER_NAME)
+        """Whether its hold may end although its XR and this cluster's role stay as they are."""
+        return self.resource.hold in (Hold.UNPROVEN, Hold.UNAPPROVED, Hold.OTHER_NAME)
 
     @property
     def noted_policies(self) -> list[str] | None:
@@ -199,6 +202,7 @@ def read_object(body: Manifest, ref: Ref) -> ClusterObject:
         paused=text_at(metadata, "annotations", ann.PAUSED) == "true",
         deleting=bool(metadata.get("deletionTimestamp")),
         sync_error=_shared(read_sync_error(body)),
+        preview=read_preview(body) if resource.hold else None,
     )
 
 

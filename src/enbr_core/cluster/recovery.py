@@ -16,7 +16,7 @@ The first row that fits gives the state:
 
 from enum import StrEnum
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from enbr_core.cluster import remarks, stops
 from enbr_core.cluster.objects import ClusterObject, as_desired
@@ -30,6 +30,7 @@ from enbr_core.model.record import NO_ENTRY, Cause, Entry, Record
 from enbr_core.model.timestamps import seconds
 from enbr_core.model.wording import purge, quoted, set_id
 from enbr_core.planner.draft import Draft
+from enbr_core.planner.holds import awaits_approval
 from enbr_core.settings.resolve import Settings
 
 
@@ -153,7 +154,12 @@ def judge_resource(key: str, xr: AuditedXr, allowed: Allowances) -> tuple[Node, 
         if (each.resource, each.cause) == (key, Cause.ABANDONED)
         if each.external_name not in (live, stored) and not allowed.is_gone(each.external_name)
     )
-    node = remarks.node_of(item, state, *filter(None, [finding]), stored=stored == live != "")
+    said = [finding] if finding else []
+    if item.held and xr.entry(key).unapproved:  # It stays held through a take-over too.
+        said.append(evolve(awaits_approval(key), unsafe=False))
+    node = remarks.node_of(item, state, *said, stored=stored == live != "")
+    if state in (Recovery.ADOPTED, Recovery.HELD):  # Any other status may be another resource's.
+        node = evolve(node, preview=item.preview)
     return node, [*earlier, *abandoned]
 
 

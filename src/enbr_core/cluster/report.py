@@ -6,6 +6,7 @@ from typing import TypeVar
 
 from attrs import frozen
 
+from enbr_core.cluster.preview import Preview
 from enbr_core.model.finding import Finding, Reason, Severity
 
 _State = TypeVar("_State", bound=StrEnum)
@@ -39,6 +40,8 @@ class Node:
     #: The first gives the reason for the state.
     remarks: tuple[Finding, ...] = ()
     children: tuple["Node", ...] = ()
+    #: In an audit, what its provider would change when its hold ends. This only informs.
+    preview: Preview | None = None
 
     def walk(self) -> Iterator["Node"]:
         yield self

@@ -203,12 +203,12 @@ def _result(decision: Decision, resource: Resource, settings: Settings) -> Resul
         )
     if decision.outcome is Outcome.STOPPED:
         return Result("error", str(finding))
-    if decision.hold is Hold.UNPROVEN:
+    if decision.hold in (Hold.UNPROVEN, Hold.UNAPPROVED):
         message = (
             f"Its external name {name!r} is from `enbr adopt`, so it is held at managementPolicies "
-            "[Observe], and nothing releases it but you. Once it is Ready, run `enbr backup`, set "
-            f"its own managementPolicies, and remove {ann.HELD}. Until then, keep Git's copy from "
-            "syncing."
+            "[Observe], and nothing releases it but you. Once it is Ready, run `enbr backup` and "
+            f"`enbr adopt FILE --approve`, set its own managementPolicies, and remove {ann.HELD}. "
+            "Until then, keep Git's copy from syncing."
         )
         return Result("warning", message, restored=True)
     if finding is None or decision.outcome in (Outcome.ADOPTED, Outcome.HARMLESS):

@@ -36,7 +36,7 @@ DISCARD_EXTERNAL_NAME = PREFIX + "discard-external-name"
 
 # Annotations that enbr sets
 
-#: Why the resource is held: `standby`, `observe-only`, `other-name` or `unproven`.
+#: Why the resource is held: `standby`, `observe-only`, `other-name`, `unproven` or `unapproved`.
 HELD = PREFIX + "held"
 #: The management policies that the webhook gives back when the hold ends, as JSON.
 OWN_POLICIES = PREFIX + "own-management-policies"

@@ -27,6 +27,8 @@ class Hold(StrEnum):
     OBSERVE_ONLY = "observe-only"
     #: Its provider has yet to find its ID, which a person gave or `adoption: verify` doubts.
     UNPROVEN = "unproven"
+    #: `enbr adopt` stored its ID, and `enbr adopt --approve` has not been run.
+    UNAPPROVED = "unapproved"
     #: It shows an external name that may not be the right one, or may not be its own.
     OTHER_NAME = "other-name"
 

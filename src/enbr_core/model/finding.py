@@ -171,6 +171,8 @@ class Reason(StrEnum):
     STANDBY = "Standby", _TROUBLE
     #: The store has no name for the resource, or another one. Run `enbr backup`.
     NOT_STORED = "NotStored", _RISK
+    #: The resource is held until you approve its adoption. Run `enbr adopt FILE --approve`.
+    APPROVAL_PENDING = "ApprovalPending", _TROUBLE
 
     # What only a command sees, because it reads the whole cluster
     #: The XR's claim is bound to another XR, so `enbr backup` does not store it.

@@ -61,6 +61,13 @@ class Entry:
     creation: Creation | None = None
     #: The `creationTimestamp` of the restored object whose provider has found the ID. Format 3.
     found_by: str = ""
+    #: `enbr adopt` stored the external name, and nobody has approved the take-over yet. Format 3.
+    unapproved: bool = False
+
+    @property
+    def is_pending(self) -> bool:
+        """Whether a person gave the ID, and Crossplane may not manage the resource yet."""
+        return self.unproven or self.unapproved
 
     @property
     def is_empty(self) -> bool:

@@ -133,7 +133,7 @@ def _outdated(key: str, observed: Resource, entry: Entry) -> Finding:
 def changes_policy(entry: Entry, policies: Policies, settings: Settings) -> bool:
     """Whether a tracked resource with these policies has stopped orphaning."""
     return (
-        not (entry.unproven or entry.only_observed)
+        not (entry.is_pending or entry.only_observed)
         and entry.external_name != entry.resource_name
         and not scope.in_scope(policies, settings)
         and (scope.lists_delete(policies) or entry.orphaned)

@@ -9,6 +9,7 @@ it outlast a store that is down and a replica that restarts. The first row that 
     other-name    the object shows another ID than the stored one, or one that may be borrowed
     unproven      its provider has not found an ID that a person gave
     observe-only  its XR asks for that
+    unapproved    nobody has approved an ID that `enbr adopt` stored
     unproven      its provider has not found a restored ID, under `adoption: verify`
 """
 
@@ -27,7 +28,7 @@ from enbr_core.model.plan import NO_EDIT, Edit
 from enbr_core.model.record import NO_ENTRY, Entry
 from enbr_core.model.role import Role
 from enbr_core.model.snapshot import Policies, Resource, Snapshot
-from enbr_core.model.wording import set_id
+from enbr_core.model.wording import set_id, subject
 from enbr_core.planner.borrowed import must_ask
 from enbr_core.planner.draft import Draft
 from enbr_core.planner.evidence import is_behind
@@ -65,10 +66,13 @@ def hold_for(
         return Hold.STANDBY
     if has_other_name:
         return Hold.OTHER_NAME
-    if entry.unproven and (restored or observed or desired.external_name == entry.external_name):
+    has_its_id = restored or observed or desired.external_name == entry.external_name
+    if entry.unproven and has_its_id:
         return Hold.UNPROVEN
     if settings.observe_only:
         return Hold.OBSERVE_ONLY
+    if entry.unapproved and has_its_id:
+        return Hold.UNAPPROVED
     if _verifies(desired, settings) and (restored or _is_unverified(observed)):
         return Hold.UNPROVEN
     return None
@@ -113,7 +117,13 @@ def hold_resources(draft: Draft) -> Draft:
             findings.append(doubt)
         elif entry.unproven or (hold is Hold.UNPROVEN and observed):
             findings.append(_unproven(key, entry, observed))
-    return evolve(draft.adding(findings), holds=holds)
+        elif entry.unapproved:
+            findings.append(awaits_approval(key))
+    # An approval changes only the store, so the next reconcile must read that again.
+    unfinished = draft.unfinished or any(
+        draft.record.entries.get(k, NO_ENTRY).unapproved for k in holds
+    )
+    return evolve(draft.adding(findings), holds=holds, unfinished=unfinished)
 
 
 def _doubt_about_name(
@@ -227,6 +237,15 @@ def _unproven(key: str, entry: Entry, observed: Resource | None) -> Finding:
         f"{name!r}{origin}.",
         key,
         remedy=remedy,
+    )
+
+
+def awaits_approval(key: str) -> Finding:
+    return note(
+        Reason.APPROVAL_PENDING,
+        f"{subject(key)} is held at managementPolicies [Observe] until you approve its adoption.",
+        key,
+        remedy="Run `enbr adopt FILE --approve`, which first shows what its provider would change.",
     )
 
 

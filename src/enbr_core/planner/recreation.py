@@ -56,7 +56,7 @@ def _renamed(draft: Draft) -> list[str]:
         # Nobody chose a name that is made from the XR's UID or generated name.
         is_chance = is_volatile(desired.name, changing)
         stored_wins = settings.stored_name_wins(rebuild=arrival.is_rebuild_for(entry))
-        if is_chance or stored_wins or entry.unproven:
+        if is_chance or stored_wins or entry.is_pending:
             continue
         if settings.name_conflict is NameConflict.COMPOSITION:
             # As the Go function does, restore what the backup scope takes in. And if the record

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from attrs import define, evolve, field
+from attrs import define, evolve, field, frozen
 
 from enbr_core.errors import InputError
 from enbr_core.model.history import cause_for, remember
@@ -16,17 +16,43 @@ from enbr_core.record_edits.change import ChangeSet, RecordChange, plan_note, pl
 from enbr_core.record_edits.merge import NEEDS_OVERWRITE
 from enbr_core.record_edits.places import RecordPlace, all_or_nothing, generated_name, locate
 
+_STANDALONE = (
+    "No function restores a standalone resource. Apply it with the webhook installed, or through "
+    "`enbr krm`."
+)
 _REPLACED = (
     "A live object keeps the external name that it has, and will be held. `enbr set-id` gives it "
     "the new ID."
 )
 
 
+@frozen
+class AdoptedId:
+    """Where a given ID is stored, and what the plan does with it."""
+
+    key: str
+    resource: str
+    given: GivenId
+    is_new: bool
+    is_approved_now: bool
+
+
+@frozen
+class Adoption:
+    plan: ChangeSet
+    ids: Sequence[AdoptedId]
+
+
 def plan_adoption(
-    records: Records, adoptions: Sequence[GivenTarget], now: str, *, overwrite: bool
-) -> ChangeSet:
+    records: Records,
+    adoptions: Sequence[GivenTarget],
+    now: str,
+    *,
+    overwrite: bool,
+    approve: bool = False,
+) -> Adoption:
     """Write each nested record before its parent, and each record before its alias."""
-    plan = _Plan(records, now, overwrite)
+    plan = _Plan(records, now, overwrite, approve)
     for adoption in adoptions:
         plan.add_target(adoption)
     for key, count in Counter(change.key for change in plan.changes).items():
@@ -41,7 +67,8 @@ def plan_adoption(
     )
     notes = map(plan_note, [*plan.notes, *plan.stored_elsewhere()])
     findings = dict.fromkeys([*notes, *map(plan_warning, tainted)])
-    return ChangeSet(all_or_nothing(plan.changes, "another record was skipped"), tuple(findings))
+    changes = all_or_nothing(plan.changes, "another record was skipped")
+    return Adoption(ChangeSet(changes, tuple(findings)), plan.ids)
 
 
 @define
@@ -51,9 +78,10 @@ class _Plan:
     records: Records
     now: str
     overwrite: bool
+    approve: bool
     changes: list[RecordChange] = field(factory=list)
     notes: list[str] = field(factory=list)
-    _new_ids: set[str] = field(factory=set)
+    ids: list[AdoptedId] = field(factory=list)
 
     def add_target(self, adoption: GivenTarget) -> None:
         target, xr, is_claim = adoption.target, adoption.xr, adoption.is_claim
@@ -69,10 +97,7 @@ class _Plan:
         elif isinstance(own := xr.resources.get(SELF), GivenId) and len(xr.resources) == 1:
             what = "standalone resource"
             xr = evolve(xr, resources={SELF: evolve(own, group=target.group, kind=target.kind)})
-            self.notes.append(
-                "No function restores a standalone resource. Apply it with the webhook installed, "
-                "or through `enbr krm`."
-            )
+            self.notes += [] if self.approve else [_STANDALONE]
         self._add(xr, place, record, parse_key(place.key).name, f"for the {what} {target}")
 
     def _add(self, xr: GivenXr, place: RecordPlace, record: Record, root: str, remark: str) -> None:
@@ -83,7 +108,10 @@ class _Plan:
                 entries[resource] = self._nested(given, old, place, resource, root)
                 continue
             entries[resource] = new = self._entry(given, old, f"{resource!r} of {place.key}")
-            if _is_replaced(old, new):
+            is_new = _identity(old) != _identity(new)
+            is_approved_now = old.unapproved and not new.unapproved
+            self.ids.append(AdoptedId(place.key, resource, given, is_new, is_approved_now))
+            if old.moved_to or (old.external_name and is_new):
                 replaces = True
                 self.notes += [_REPLACED] if old.resource_name else []
             if old.external_name not in ("", new.external_name):
@@ -105,13 +133,19 @@ class _Plan:
         if old.external_name == given.external_name and (
             same_kind or not (given.kind and old.kind)
         ):
-            return evolve(old, unproven=old.unproven and not given.verified, creation=None)
+            entry = evolve(old, unproven=old.unproven and not given.verified, creation=None)
+            return evolve(entry, unapproved=False) if self.approve else entry
+        if self.approve:
+            has = f"the ID {old.external_name!r}" if old.external_name else "no ID"
+            raise InputError(
+                f"Nothing was approved. The store has {has} for resource {what}, and the file says "
+                "otherwise. Correct the file, or adopt it without --approve first."
+            )
         if given.verified:
             raise InputError(
                 f"Resource {what} says `verified`, but its ID is not stored yet. Adopt it without "
                 "that first, so that its provider can look for it while it is held."
             )
-        self._new_ids.add(given.external_name)
         # All else described the cloud resource that is left. For `created_at`, see `rollback`.
         return Entry(
             external_name=given.external_name,
@@ -123,6 +157,7 @@ class _Plan:
             sealed=old.sealed,
             sealed_for=old.sealed_for,
             unproven=True,
+            unapproved=True,
         )
 
     def _nested(
@@ -149,9 +184,10 @@ class _Plan:
     def stored_elsewhere(self) -> Iterator[str]:
         """Two kinds may well share an ID, as a bucket and its policy do, so this is only a note."""
         own = {change.key for change in self.changes}
+        new_ids = {each.given.external_name for each in self.ids if each.is_new}
         for item in self.records.current:
             for resource, entry in item.record.entries.items():
-                if entry.external_name in self._new_ids and item.key not in own:
+                if entry.external_name in new_ids and item.key not in own:
                     yield (
                         f"{entry.external_name!r} is already stored as {resource!r} of {item.key}. "
                         "If that is the same cloud resource, two objects would manage it: use "
@@ -159,6 +195,5 @@ class _Plan:
                     )
 
 
-def _is_replaced(old: Entry, new: Entry) -> bool:
-    was, now = ((e.external_name, e.group, e.kind) for e in (old, new))
-    return bool(old.moved_to) or (bool(old.external_name) and was != now)
+def _identity(entry: Entry) -> tuple[str, str, str]:
+    return entry.external_name, entry.group, entry.kind

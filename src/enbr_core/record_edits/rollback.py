@@ -61,6 +61,8 @@ def made_current(
         annotations=earlier.annotations,  # The others were those of the resource that is left.
         only_observed=earlier.only_observed,
         imported=earlier.imported,
+        # Correcting an adopted ID does not approve it.
+        unapproved=bool(earlier.external_name) and (entry.unapproved or earlier.unapproved),
     )
     return evolve(record, entries={**record.entries, resource: as_chosen(entry)}, history=history)
 

@@ -11,12 +11,15 @@ from difflib import get_close_matches
 from attrs import field, frozen
 
 from enbr_core.errors import InputError
-from enbr_core.model.manifest import Manifest, dig, path_steps
+from enbr_core.model.manifest import Manifest, dig, map_at, path_steps
 from enbr_core.model.wording import listed, shortened
 
 _INDEX = r'\[(?:\d+|"(?:[^"\\]|\\.)*")\]'
 _NAME = r"[^\W\d][\w-]*"
 _ADDRESS = re.compile(rf"(?:module\.{_NAME}(?:{_INDEX})?\.)*{_NAME}\.{_NAME}(?:{_INDEX})?")
+
+#: `tags_all` adds the default tags of Terraform's AWS provider.
+_TAG_ATTRIBUTES = ("tags", "tags_all", "labels")
 
 #: The steps to an attribute.
 Path = tuple[str, ...]
@@ -61,6 +64,22 @@ class Instance:
         """Compare an attribute without showing it. None if it is absent or sensitive."""
         own = None if self._is_sensitive(steps) else dig(self._values, *steps)
         return None if own in (None, "") else bool(own == value)
+
+    def compare_tags(self, tags: Mapping[str, str]) -> tuple[list[str], list[str]]:
+        """Name its tags that `tags` lacks, and those that have another value there."""
+        lacking, differing = set(), set()
+        for attribute in _TAG_ATTRIBUTES:
+            for name, value in map_at(self._values, attribute).items():
+                shown = "(sensitive)" if self._has_secret_tag_names else name
+                if name not in tags:
+                    lacking.add(shown)
+                elif tags[name] != value:
+                    differing.add(shown)
+        return sorted(lacking), sorted(differing)
+
+    @property
+    def _has_secret_tag_names(self) -> bool:
+        return any(self._is_sensitive((attribute,)) for attribute in _TAG_ATTRIBUTES)
 
     def _is_sensitive(self, steps: Path) -> bool:
         steps, marked = _plain(steps), set(map(_plain, self._sensitive))

@@ -36,6 +36,7 @@ FORMAT_3_RECORD = Record(
             imported=True,
             creation=Creation(began=_TIME, object="uid-1", review="uid-2"),
             found_by=_TIME,
+            unapproved=True,
         )
     },
     lease=Lease(namespace="crossplane-system", count=1735787045001, token="5e5e", since=_TIME),

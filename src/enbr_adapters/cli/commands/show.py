@@ -75,6 +75,7 @@ def _contents(record: Record) -> dict[str, Any]:
             "sealedKeys": sorted(entry.sealed),
             "movedTo": entry.moved_to,
             "unproven": entry.unproven,
+            "unapproved": entry.unapproved,
             "onlyObserved": entry.only_observed,
             "creationBegan": entry.creation.began if entry.creation else "",
         }
@@ -103,6 +104,7 @@ def _print(view: dict[str, Any]) -> None:
             "Sealed": ", ".join(entry["sealedKeys"]),
             "Moved": entry["movedTo"] and f"to {entry['movedTo']}",
             "Unproven": entry["unproven"] and "held until its provider finds it",
+            "Waiting": entry["unapproved"] and "held until `enbr adopt FILE --approve`",
             "Observed": entry["onlyObserved"] and "restored only under [Observe]",
             "Creating": entry["creationBegan"]
             and f"Creation began at {entry['creationBegan']}: look for it in the cloud",

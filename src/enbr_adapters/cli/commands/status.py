@@ -7,6 +7,7 @@ from enbr_adapters.cli.context import Context, command
 from enbr_adapters.cli.drilling import list_records, status_of
 from enbr_adapters.cli.options import function_option, recreatable_option, scope_option
 from enbr_adapters.cli.printing import EXIT_UNSAFE, one_line, say, say_table
+from enbr_adapters.executor import now
 from enbr_core.cluster import in_use
 from enbr_core.cluster.outlived import outlived_holds
 from enbr_core.cluster.remarks import EMPTY_CLUSTER
@@ -39,7 +40,7 @@ async def status(ctx: Context, backup_scope: str | None, recreatable: Sequence[s
 
     remarks = [*forest.gaps, *(finding for each in roles for finding in each.if_not_active())]
     active = [each.cluster_id for each in roles if each.role is Role.ACTIVE]
-    remarks += outlived_holds(forest, setups, listings, active)
+    remarks += outlived_holds(forest, setups, listings, active, now())
     remarks += in_use.creations_with_no_xr(forest, setups, listings)
     remarks += forest.platform.providers.warnings()
     if awaits_xrs or not forest.roots:
