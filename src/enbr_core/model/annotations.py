@@ -74,7 +74,7 @@ LOCAL = PREFIX + "acts-on-this-cluster"
 PREVIOUS_KEY = PREFIX + "previous-key"
 #: On a nested XR: the scope of its AWS tags.
 TAG_SCOPE = PREFIX + "tag-scope"
-#: On an XR: enbr changes this to have Crossplane reconcile it.
+#: A command changes this to have an XR or a managed resource looked at again at once.
 POKED = PREFIX + "poked"
 #: On a CompositionRevision that got the step after it was created: when that was.
 STEP_ADDED = PREFIX + "step-added"
