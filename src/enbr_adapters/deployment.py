@@ -73,7 +73,7 @@ class DeploymentSource:
             if self._uid or time.monotonic() - self._asked_at < _ASK_SECONDS:
                 return
             try:
-                async with self._connect(timeout=_ASK_SECONDS) as client:
+                async with self._connect(timeout=_ASK_SECONDS, patience=0) as client:
                     self._uid, self._uid_problem = await cluster_uid(client), ""
             except EnbrError as error:
                 self._uid_problem = str(error)

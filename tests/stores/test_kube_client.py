@@ -1,14 +1,26 @@
 """The Kubernetes client against a real API server."""
 
+import asyncio
 import json
+import math
 import os
 import socket
 import subprocess
 import sys
+from urllib.parse import parse_qs, urlsplit
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
-from enbr_adapters.kube.client import APPLY_PATCH, METADATA_LIST, KubeClient, resource_path
+from enbr_adapters.kube import deep_json
+from enbr_adapters.kube.client import (
+    APPLY_PATCH,
+    LONG_PATIENCE,
+    METADATA_LIST,
+    KubeClient,
+    resource_path,
+)
 from enbr_adapters.kube.errors import (
     KubeConflictError,
     KubeError,
@@ -18,6 +30,7 @@ from enbr_adapters.kube.errors import (
 from enbr_core.errors import InputError
 from tests.support.install import tool
 from tests.support.processes import closed_endpoint
+from tests.support.proxy import run_proxy
 
 DEFAULT = "/api/v1/namespaces/default"
 
@@ -52,6 +65,57 @@ async def test_a_listing_follows_every_page(kube, admin):
 
     assert found == [("ConfigMap", name) for name in "abcde"]
     assert brief == ["PartialObjectMetadata"] * 5
+
+
+async def test_large_objects_come_in_shorter_pages_and_none_is_lost(kube, tmp_path):
+    namespace = kube.create_namespace()
+    path = resource_path("v1", "configmaps", namespace=namespace)
+    for name in "abcdefg":
+        kube.request("POST", path, {"metadata": {"name": name}, "data": {"x": "x" * 1_000_000}})
+
+    with run_proxy(kube.url, ca_file=kube.ca_file) as proxy:
+        async with KubeClient(pointed_at(kube, proxy.endpoint, tmp_path)) as client:
+            names = [item["metadata"]["name"] async for item in client.items(path, page_size=20)]
+
+    limits = [parse_qs(urlsplit(each).query)["limit"][0] for each in proxy.paths]
+    assert (names, limits) == (list("abcdefg"), ["20", "2", "2", "2", "2"])
+
+
+async def test_retry_after_is_waited_for_or_else_fails_at_once(kube, tmp_path, monkeypatch):
+    """A server's request must not outlast its deadline, and must not be sent again too early."""
+    waits, sleep = [], asyncio.sleep
+
+    async def note_wait(seconds):
+        waits.extend([math.ceil(seconds)] * (seconds > 20))
+        await sleep(0 if seconds > 20 else seconds)
+
+    monkeypatch.setattr(asyncio, "sleep", note_wait)
+    with run_proxy(kube.url, ca_file=kube.ca_file) as proxy:
+        config = pointed_at(kube, proxy.endpoint, tmp_path)
+        async with KubeClient(config, patience=LONG_PATIENCE) as command:
+            proxy.fail("Retry-After", times=2)
+            assert (await command.request("GET", DEFAULT))["kind"] == "Namespace"
+        assert (waits, proxy.calls["GET"]) == ([32, 32], 3)
+
+        async with KubeClient(config) as server:
+            proxy.fail("Retry-After", times=2)
+            for _ in range(2):
+                with pytest.raises(KubeError, match=r"throttling GET .* pause of \d+ s"):
+                    await server.request("GET", DEFAULT)
+            assert (waits, proxy.calls["GET"]) == ([32, 32], 4)
+            assert [item async for item in server.items("/api/v1/namespaces")]
+        assert waits == [32, 32, 32]
+
+
+@given(st.recursive(st.text('"\\[]{}a'), st.lists), st.sampled_from([-1, 0, 1]))
+def test_only_true_depth_is_cut_off_whatever_the_strings_hold(value, beyond):
+    def depth(item):
+        return 1 + max(map(depth, item), default=0) if isinstance(item, list) else 0
+
+    for _ in range(deep_json.MAX_DEPTH + beyond - depth(value)):
+        value = [']"\\', value, "[["]
+
+    assert (deep_json.loads(json.dumps(value).encode()) == value) == (beyond < 1)
 
 
 async def test_refusals_have_their_own_types(admin):

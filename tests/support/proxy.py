@@ -138,6 +138,8 @@ class _Handler(BaseHTTPRequestHandler):
             self._reply(*self._forward(body)[:2], b"{}")
         elif fault == "page":
             self._reply(200, *self.server.page)
+        elif fault == "Retry-After":  # The most that an API server asks for.
+            self._reply(429, [(fault, "32")], b"{}")
         elif fault:
             error = json.dumps({"__type": fault, "message": "Injected by the test."})
             error = error if target else f"<Error><Code>{fault}</Code></Error>"

@@ -3,12 +3,16 @@
 import gzip
 import json
 import shutil
+import ssl
+from contextlib import closing
+from http.client import HTTPSConnection
 
 import pytest
 import requests
 
 from tests.records.support import enbr
 from tests.support.certs import make_certs
+from tests.support.processes import wait_until
 from tests.webhook.deployment import run_webhook
 from tests.webhook.support import vpc
 
@@ -35,6 +39,7 @@ BAD = {
     "no object": (review(object="text"), 400, "request.object"),
     "no old object": (review(operation="UPDATE"), 400, "request.oldObject"),
     "an update": (review(operation="UPDATE", oldObject=vpc()), 400, "does not review"),
+    "countless fields": (review(object=[{}] * 1_000_000), 413, "too many fields"),
     "oversized": (b" " * (8 << 20), 413, "larger than 7 MiB"),
 }
 
@@ -52,6 +57,19 @@ def test_a_body_of_unstated_or_hidden_size_is_refused_too(webhook):
 
     assert post(webhook, chunks).status_code == 413
     assert post(webhook, packed, headers={"Content-Encoding": "gzip"}).status_code == 400
+
+
+def test_large_reviews_at_once_are_turned_away_and_small_ones_are_not(webhook):
+    large = b" " * (7 << 20)
+    trust = ssl.create_default_context(cafile=webhook.certs.server / "ca.crt")
+    with closing(HTTPSConnection("127.0.0.1", webhook.port, context=trust)) as slow:
+        slow.request("POST", "/create", large[:100], {"Content-Length": str(len(large))})
+        wait_until(lambda: post(webhook, large).status_code == 429, "a refusal", 5)
+
+        assert post(webhook, large).headers["Retry-After"] == "1"
+        assert post(webhook, review()).ok
+
+    wait_until(lambda: post(webhook, large).status_code == 400, "room to read it", 20)
 
 
 def test_certificates_are_reloaded_and_only_the_client_cas_callers_are_answered(webhook, tmp_path):

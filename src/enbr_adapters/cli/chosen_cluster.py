@@ -8,7 +8,7 @@ from pathlib import Path
 from enbr_adapters.cli.printing import progress
 from enbr_adapters.concurrency import each
 from enbr_adapters.executor import now
-from enbr_adapters.kube.client import MERGE_PATCH, KubeClient
+from enbr_adapters.kube.client import LONG_PATIENCE, MERGE_PATCH, KubeClient
 from enbr_adapters.kube.cluster import ClusterReader
 from enbr_adapters.kube.errors import KubeError, KubeForbiddenError
 from enbr_adapters.kube.identity import cluster_uid
@@ -32,7 +32,7 @@ class ChosenCluster:
         self, kubeconfig: str | None, context: str | None, functions: Sequence[str] = ()
     ) -> None:
         self.kubeconfig, self.context = kubeconfig, context
-        self.client = KubeClient(kubeconfig, context)
+        self.client = KubeClient(kubeconfig, context, patience=LONG_PATIENCE)
         #: Of the latest reading. It knows the API path of each object that was read.
         self.reader = self._new_reader(Inventory())
         self._functions = tuple(functions)

@@ -25,6 +25,7 @@ from enbr_adapters.cli.dumps import read_dump
 from enbr_adapters.cli.open_store import OpenStore
 from enbr_adapters.cli.printing import note, one_line, progress, say
 from enbr_adapters.executor import drive_async
+from enbr_adapters.kube.client import LONG_PATIENCE
 from enbr_adapters.kube.errors import KubeError
 from enbr_adapters.kube.lease import answer_lease
 from enbr_adapters.stores.pool import Stores
@@ -150,7 +151,7 @@ class Context:
                 self.choice.check_one_cluster_id()
             # A wrong store or cluster id looks just like an empty one.
             note(self.choice.describe())
-            self._stores = Stores(self.cluster.kubeconfig, self.cluster.context)
+            self._stores = Stores(self.cluster.kubeconfig, self.cluster.context, LONG_PATIENCE)
             self._store = OpenStore(
                 self._stores, self.choice, self.check_writer, may_create=self.creates_store
             )

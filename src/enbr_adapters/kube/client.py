@@ -2,18 +2,23 @@
 
 import asyncio
 import os
+import sys
+import time
 from collections.abc import AsyncIterator, Mapping
 from contextlib import suppress
 from typing import Any
 from urllib.parse import quote
 
+from cachetools import TTLCache
+
 from enbr_adapters.kube import deep_json
-from enbr_adapters.kube.connection import Connection, connect
+from enbr_adapters.kube.connection import Connection, Reply, connect
 from enbr_adapters.kube.errors import (
     KubeConflictError,
     KubeError,
     KubeForbiddenError,
     KubeNotFoundError,
+    KubeTooLargeError,
 )
 from enbr_core.errors import InputError
 from enbr_core.model.manifest import text_at
@@ -26,7 +31,12 @@ MERGE_PATCH = "application/merge-patch+json"
 METADATA_LIST = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
 
 _VERBS = {"POST": "create", "PUT": "update"}
-_THROTTLED_RETRIES = 3
+#: How long a request may wait in all, when the API server throttles it. A server's decision must
+#: not grow old meanwhile. A command and a listing can sit out the longest Retry-After three times.
+SHORT_PATIENCE, LONG_PATIENCE = 3.0, 100.0
+_MAX_RETRY_AFTER = 32
+#: A page can take forty times its size once it is parsed.
+_PAGE_BYTES = 4 * 1024 * 1024
 
 
 def resource_path(api_version: str, plural: str = "", name: str = "", namespace: str = "") -> str:
@@ -54,9 +64,12 @@ class KubeClient:
         context: str | None = None,
         *,
         timeout: float = 30,
+        patience: float = SHORT_PATIENCE,
     ) -> None:
         self._source = (os.fspath(kubeconfig or ""), context or "")
-        self._timeout = timeout
+        self._timeout, self._patience = timeout, patience
+        #: By method and path, the time before which the API server wants no other attempt.
+        self._throttled: TTLCache[tuple[str, str], float] = TTLCache(10_000, _MAX_RETRY_AFTER)
         self._connection: Connection | None = None
         self._connecting = asyncio.Lock()
 
@@ -81,17 +94,9 @@ class KubeClient:
                 f"{path} is nested more than {deep_json.MAX_DEPTH} levels deep, so enbr has not "
                 "read all of it, and does not write it back. Apply it yourself."
             )
-        connection = await self.connect()
-        headers = {"Content-Type": content_type, "Accept": accept, "User-Agent": "enbr"}
-        for attempt in range(_THROTTLED_RETRIES + 1):
-            await asyncio.sleep(attempt / 2)
-            status, data = await connection.send(method, path, query, headers, body, self._timeout)
-            if status != 429:
-                break
-        reply = _json_object(data)
-        if reply is None or status >= 300:
-            raise _refusal(method, path, status, reply or {})
-        return reply
+        headers = {"Content-Type": content_type, "Accept": accept}
+        reply = await self._send(method, path, query, headers, body, self._patience)
+        return _checked(method, path, reply)
 
     async def patch(self, path: str, patch: object, manager: str) -> dict[str, Any]:
         """Send a merge patch, or a list as a JSON patch. A test that fails is a conflict."""
@@ -111,16 +116,18 @@ class KubeClient:
         accept: str = JSON,
         page_size: int = 500,
     ) -> AsyncIterator[dict[str, Any]]:
-        """Yield a collection's objects, each with `apiVersion` and `kind`."""
-        asked = {"limit": str(page_size), **(query or {})}
+        """Yield a collection's objects, each with `apiVersion` and `kind`.
+
+        Pages of large objects are made shorter, since the API server limits only their number.
+        """
+        asked, limit = dict(query or {}), page_size
         while True:
             try:
-                page = await self.request("GET", path, asked, accept=accept)
-            except KubeError as error:
-                # After etcd compacts, the server offers to go on from a newer snapshot.
-                if error.status != 410 or not text_at(error.body, "metadata", "continue"):
-                    raise
-                page = error.body
+                page, size = await self._page(path, asked, accept, limit)
+            except KubeTooLargeError:
+                limit = max(1, limit // 8)
+                continue
+            limit = min(2 * limit, page_size) if size < _PAGE_BYTES // 3 else limit
             for item in page.get("items") or ():
                 item.setdefault("apiVersion", text_at(page, "apiVersion"))
                 item.setdefault("kind", text_at(page, "kind").removesuffix("List"))
@@ -141,6 +148,59 @@ class KubeClient:
             if self._connection is None:
                 self._connection = await connect(*self._source)
             return self._connection
+
+    async def _page(
+        self, path: str, query: Mapping[str, str], accept: str, limit: int
+    ) -> tuple[dict[str, Any], int]:
+        """Return a page of a listing, and its size in bytes."""
+        asked, headers = {"limit": str(limit), **query}, {"Content-Type": JSON, "Accept": accept}
+        room = _PAGE_BYTES if limit > 1 else sys.maxsize
+        reply = await self._send("GET", path, asked, headers, None, LONG_PATIENCE, room)
+        try:
+            return _checked("GET", path, reply), len(reply.content)
+        except KubeError as error:
+            # After etcd compacts, the server offers to go on from a newer snapshot.
+            if error.status != 410 or not text_at(error.body, "metadata", "continue"):
+                raise
+            return error.body, _PAGE_BYTES
+
+    async def _send(
+        self,
+        method: str,
+        path: str,
+        query: Mapping[str, str] | None,
+        headers: Mapping[str, str],
+        body: object,
+        patience: float,
+        max_bytes: int = sys.maxsize,
+    ) -> Reply:
+        """Obey Retry-After. If that is beyond `patience`, fail now, and until it has passed."""
+        connection, headers = await self.connect(), {**headers, "User-Agent": "enbr"}
+        give_up = time.monotonic() + patience
+        while True:
+            not_before = self._throttled.get((method, path), 0.0)
+            if (wait := not_before - time.monotonic()) > 0:
+                if not_before > give_up:
+                    raise KubeError(
+                        f"Kubernetes is throttling {method} {path}, and asks for a pause of "
+                        f"{wait:.0f} s. Try again then, or check the load on its API server.",
+                        429,
+                    )
+                await asyncio.sleep(wait)
+            reply = await connection.send(
+                method, path, query, headers, body, self._timeout, max_bytes
+            )
+            if reply.status != 429:
+                return reply
+            pause = min(reply.retry_after or 1, _MAX_RETRY_AFTER)
+            self._throttled[method, path] = time.monotonic() + pause
+
+
+def _checked(method: str, path: str, reply: Reply) -> dict[str, Any]:
+    body = _json_object(reply.content)
+    if body is None or reply.status >= 300:
+        raise _refusal(method, path, reply.status, body or {})
+    return body
 
 
 def _json_object(data: bytes) -> dict[str, Any] | None:

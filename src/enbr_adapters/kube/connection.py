@@ -4,10 +4,11 @@ import asyncio
 import logging
 import os
 import re
+import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 from urllib.request import getproxies, proxy_bypass
 
@@ -17,12 +18,19 @@ from kubernetes_asyncio.client.rest import RESTClientObject
 from kubernetes_asyncio.config import ConfigException, incluster_config, kube_config
 from multidict import CIMultiDict
 
-from enbr_adapters.kube.errors import KubeconfigError, KubeError
+from enbr_adapters.kube.errors import KubeconfigError, KubeError, KubeTooLargeError
 from enbr_adapters.kube.exec_plugin import plugin_credentials
 from enbr_adapters.kube.kubeconfig import KubeContext, choose_context, kubeconfig_paths
 
 # Its messages quote whole sections of a kubeconfig, tokens included.
 logging.getLogger(kube_config.__name__).disabled = True
+
+
+class Reply(NamedTuple):
+    status: int
+    content: bytes
+    #: The header Retry-After, in seconds. 0 if there is none.
+    retry_after: int
 
 
 class Connection:
@@ -43,10 +51,11 @@ class Connection:
         headers: Mapping[str, str],
         body: object,
         seconds: float,
-    ) -> tuple[int, bytes]:
-        """Return the reply's status and content. A rejected token is renewed once."""
+        max_bytes: int = sys.maxsize,
+    ) -> Reply:
+        """A rejected token is renewed once. A longer reply raises `KubeTooLargeError`."""
 
-        async def attempt(token: str) -> tuple[int, bytes]:
+        async def attempt(token: str) -> Reply:
             identity = [*self._impersonation, *([("Authorization", token)] if token else [])]
             # Not preloaded, or the library would log the reply, which may be a Secret.
             response = await self._rest.request(
@@ -59,11 +68,17 @@ class Connection:
                 _request_timeout=aiohttp.ClientTimeout(total=seconds, sock_connect=5),
             )
             async with response:
-                return response.status, await response.read()
+                chunks, size = [], 0
+                async for chunk in response.content.iter_any():
+                    chunks.append(chunk)
+                    if (size := size + len(chunk)) > max_bytes:
+                        raise KubeTooLargeError(f"The reply for {path} is too large.")
+            wait = response.headers.get("Retry-After", "")
+            return Reply(response.status, b"".join(chunks), int(wait) if wait.isdecimal() else 0)
 
         try:
             reply = await attempt(token := await self._token())
-            if reply[0] == 401 and (renewed := await self._renew(token)) != token:
+            if reply.status == 401 and (renewed := await self._renew(token)) != token:
                 reply = await attempt(renewed)
         except (aiohttp.ClientError, OSError, ValueError) as error:
             fault = "it did not answer in time" if isinstance(error, TimeoutError) else error

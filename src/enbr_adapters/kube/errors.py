@@ -20,6 +20,10 @@ class KubeconfigError(KubeError):
     """The kubeconfig cannot be used. The message follows "Cannot load the kubeconfig PATH:"."""
 
 
+class KubeTooLargeError(KubeError):
+    """The reply is larger than its reader has room for."""
+
+
 class KubeNotFoundError(KubeError):
     """The object, its namespace or its kind does not exist."""
 

@@ -6,7 +6,7 @@ from cachetools import LRUCache
 
 from enbr_adapters.aws.clients import AwsClients
 from enbr_adapters.aws.credentials import parse_credentials
-from enbr_adapters.kube.client import KubeClient
+from enbr_adapters.kube.client import SHORT_PATIENCE, KubeClient
 from enbr_adapters.stores.configmap import Batches, ConfigMapStore
 from enbr_adapters.stores.dynamodb import DynamoDbStore
 from enbr_adapters.stores.memory import MemoryStore
@@ -26,13 +26,17 @@ class Stores:
     """A bounded cache of stores. A store stays usable after it has left the cache.
 
     `kubeconfig` and `context` choose the cluster of the Lease and of `configmap://` stores.
+    `patience` is as for `KubeClient`.
     """
 
     def __init__(
-        self, kubeconfig: str | os.PathLike[str] | None = None, context: str | None = None
+        self,
+        kubeconfig: str | os.PathLike[str] | None = None,
+        context: str | None = None,
+        patience: float = SHORT_PATIENCE,
     ) -> None:
         self.aws = AwsClients()
-        self.kube = KubeClient(kubeconfig, context, timeout=_KUBE_SECONDS)
+        self.kube = KubeClient(kubeconfig, context, timeout=_KUBE_SECONDS, patience=patience)
         self._batches = Batches(self.kube)
         self._memory = MemoryStore()
         self._open: LRUCache[tuple[StoreUrl, bytes | None, bool], Store] = LRUCache(_MAX_STORES)

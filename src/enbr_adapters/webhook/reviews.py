@@ -5,10 +5,11 @@ import base64
 import json
 import time
 from collections.abc import Awaitable, Callable, Iterable
+from contextlib import suppress
 from functools import partial
 
 from aiohttp import web
-from attrs import frozen
+from attrs import field, frozen
 
 from enbr_adapters.executor import now
 from enbr_adapters.kube import deep_json
@@ -18,6 +19,7 @@ from enbr_adapters.webhook.driver import Driver, crashed
 from enbr_adapters.webhook.events import Events
 from enbr_adapters.webhook.injector import Injector
 from enbr_adapters.webhook.metrics import WebhookMetrics
+from enbr_adapters.webhook.room import PER_BYTE, PER_CONTAINER, Room
 from enbr_core.admission.calls import AdmissionResult, WebhookConfig, cluster_failure
 from enbr_core.admission.change import json_patch, ownership_patch
 from enbr_core.admission.gate import confirmation, failure_patch, gate
@@ -54,6 +56,7 @@ class Reviews:
     metrics: WebhookMetrics
     #: Only a caller with a client certificate is answered. TLS has verified any that was shown.
     needs_certificate: bool
+    _room: Room = field(factory=Room)
 
     def application(self) -> web.Application:
         app = web.Application(client_max_size=_MAX_REVIEW_BYTES)
@@ -79,21 +82,25 @@ class Reviews:
     ) -> web.Response:
         started, result = time.monotonic(), "invalid"
         try:
-            reply, result = await answer(await self._read(request, name))
-            return web.json_response(reply)
+            with self._room.share() as take:
+                reply, result = await answer(await self._read(request, name, take))
+                return web.json_response(reply)
         finally:
             self.metrics.reviews.labels(name, result).inc()
             self.metrics.review_seconds.labels(name).observe(time.monotonic() - started)
 
-    async def _read(self, request: web.Request, name: str) -> Review:
+    async def _read(self, request: web.Request, name: str, take: Callable[[int], None]) -> Review:
         if self.needs_certificate and not request.get_extra_info("peercert"):
             raise web.HTTPUnauthorized(text="Show a client certificate from --client-ca-file's CA.")
         if (size := request.content_length or 0) > _MAX_REVIEW_BYTES:
             text = f"The review is larger than {MAX_REVIEW_MIB} MiB."
             raise web.HTTPRequestEntityTooLarge(_MAX_REVIEW_BYTES, size, text=text)
+        take(PER_BYTE * (size or _MAX_REVIEW_BYTES))
         try:
             async with asyncio.timeout(DEADLINE_SECONDS):
-                review = read_review(deep_json.loads(await request.read()))
+                body = await request.read()
+            take(PER_CONTAINER * deep_json.containers(body))
+            review = read_review(deep_json.loads(body))
         except TimeoutError:
             raise web.HTTPRequestTimeout(text="The review did not arrive in time.") from None
         except ValueError:
@@ -117,12 +124,15 @@ class Reviews:
             await self.backlog.confirm_now(review.ref)
             return await self.driver.decide(partial(gate, review))
 
+        latest = asyncio.get_running_loop().time() + DEADLINE_SECONDS + 1
         try:
             outcome = await _in_time(decide())
         finally:  # Even a gate that is cut off may have written its note.
             self.backlog.add([confirmation(review, self._bare_config())])
         self._report(review, outcome)
-        await self.events.announce(outcome)
+        with suppress(TimeoutError):  # The API server may throttle an Event, and the answer is due.
+            async with asyncio.timeout_at(latest):
+                await self.events.announce(outcome)
         if outcome.blockers:
             return refused(review, outcome), "refused"
         return allowed(review, AdmissionResult()), "unchanged"
