@@ -98,12 +98,10 @@ def test_a_hung_store_ends_in_an_error(table, proxy, monkeypatch):
     assert "did not answer in 0.3 s" in result.stderr
 
 
-def test_a_listing_is_paged_to_its_end_with_progress(site, monkeypatch):
-    monkeypatch.setattr("enbr_adapters.cli.printing.PROGRESS_SECONDS", 0)
+def test_a_listing_is_paged_to_its_end(site):
     keys = [f"team/none/example.org/v1/Db/db-{number:03}" for number in range(205)]
     site.put({key: record(identity="", vpc="vpc-1") for key in keys})
 
     result = site.enbr("list")
 
     assert [line.split()[0] for line in result.stdout.splitlines()[1:]] == keys
-    assert "Read 205 items so far." in result.stderr

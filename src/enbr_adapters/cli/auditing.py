@@ -7,7 +7,7 @@ from attrs import evolve, frozen
 
 from enbr_adapters.cli import reports
 from enbr_adapters.cli.context import Context
-from enbr_adapters.cli.printing import interruptible, one_line, progress
+from enbr_adapters.cli.printing import interruptible, one_line
 from enbr_adapters.executor import now
 from enbr_adapters.files import export_format
 from enbr_adapters.files.streams import open_input, source_name
@@ -73,10 +73,9 @@ async def audit_live(ctx: Context, flags: AuditFlags) -> AuditReport:
 def read_export(ctx: Context, path: str) -> Records:
     """Read an export, which must be of the chosen cluster id. With none chosen, it chooses."""
     items: list[StoreItem] = []
-    origin, tick = "", progress("Checked {} lines so far.")
+    origin = ""
     with interruptible(), open_input(path) as stream:
         for part in export_format.read_export(stream, source_name(path)):
-            tick()
             if isinstance(part, export_format.Header):
                 origin = part.cluster_id
             elif part.record is not None:

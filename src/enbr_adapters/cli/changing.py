@@ -17,7 +17,7 @@ from itertools import groupby
 from attrs import evolve, frozen
 
 from enbr_adapters.cli.context import Context
-from enbr_adapters.cli.printing import EXIT_UNSAFE, confirm, note, progress, say_json, warn
+from enbr_adapters.cli.printing import EXIT_UNSAFE, confirm, note, say_json, warn
 from enbr_adapters.cli.rows import Row, row_of
 from enbr_adapters.concurrency import each
 from enbr_core.errors import ConflictError, EnbrError
@@ -110,12 +110,10 @@ async def write_records(ctx: Context, agreed: ChangeSet, plan: Plan) -> ChangeSe
     If someone else writes first, plan anew, but go only as far as was agreed.
     """
     made: dict[tuple[str, str], Change] = {}
-    tick = progress("Wrote {} items so far.")
 
     async def make(change: RecordChange) -> None:
         await ctx.run(make_change(change), change.cluster_id)
         made[change.cluster_id, change.key] = change
-        tick()
 
     fresh = agreed
     for _ in range(_ATTEMPTS):

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from enbr_adapters.cli.printing import progress
 from enbr_adapters.concurrency import each
 from enbr_adapters.executor import now
 from enbr_adapters.kube.client import LONG_PATIENCE, MERGE_PATCH, KubeClient
@@ -34,7 +33,7 @@ class ChosenCluster:
         self.kubeconfig, self.context = kubeconfig, context
         self.client = KubeClient(kubeconfig, context, patience=LONG_PATIENCE)
         #: Of the latest reading. It knows the API path of each object that was read.
-        self.reader = self._new_reader(Inventory())
+        self.reader = ClusterReader(self.client)
         self._functions = tuple(functions)
         self._platform: Platform | None = None
 
@@ -50,7 +49,7 @@ class ChosenCluster:
 
     async def read(self, inventory: Inventory | None = None, *, only_xrs: bool = False) -> Forest:
         """Read the cluster afresh."""
-        self.reader = self._new_reader(inventory or Inventory())
+        self.reader = ClusterReader(self.client, inventory=inventory or Inventory())
         forest = await self.reader.read(only_xrs=only_xrs)
         self._platform = forest.platform
         return forest
@@ -68,7 +67,7 @@ class ChosenCluster:
     async def deployed_id(self) -> str:
         """The control plane id that its enbr is deployed with, which may be `auto` or empty."""
         if self._platform is None:
-            self.reader = self._new_reader(Inventory())
+            self.reader = ClusterReader(self.client)
             self._platform = await self.reader.read_deployment()
         return self._platform.control_plane_id(self._functions)
 
@@ -83,6 +82,3 @@ class ChosenCluster:
                 f"enbr cannot tell which control plane this cluster is. {error} Allow `get` on the "
                 "namespace kube-system, or give the id with --control-plane-id."
             ) from error
-
-    def _new_reader(self, inventory: Inventory) -> ClusterReader:
-        return ClusterReader(self.client, progress("Read {} objects so far."), inventory=inventory)

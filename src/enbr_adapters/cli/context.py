@@ -23,7 +23,7 @@ from enbr_adapters.cli.choosing import NAME_THE_STORE, NO_STORE, Choice, from_cl
 from enbr_adapters.cli.chosen_cluster import ChosenCluster
 from enbr_adapters.cli.dumps import read_dump
 from enbr_adapters.cli.open_store import OpenStore
-from enbr_adapters.cli.printing import note, one_line, progress, say
+from enbr_adapters.cli.printing import note, one_line, say
 from enbr_adapters.executor import drive_async
 from enbr_adapters.kube.client import LONG_PATIENCE
 from enbr_adapters.kube.errors import KubeError
@@ -196,11 +196,10 @@ class Context:
         store = await self.store()
         cluster_id = cluster_id or self.cluster_id
         if (cluster_id, *prefixes) not in self._listings:
-            items, tick = {}, progress("Read {} items so far.")
+            items = {}
             for prefix in prefixes or ("",):
                 async for item in store.listing(prefix, cluster_id):
                     items[item.key] = item
-                    tick()
             self._listings[cluster_id, *prefixes] = Records(items.values())
         return self._listings[cluster_id, *prefixes]
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from enbr_adapters.cli.printing import interruptible, progress
+from enbr_adapters.cli.printing import interruptible
 from enbr_adapters.files import read_documents
 from enbr_core.cluster.inventory import Inventory
 from enbr_core.cluster.report import problem
@@ -12,15 +12,12 @@ from enbr_core.model.finding import Reason
 
 
 def read_dump(paths: Sequence[str], inventory: Inventory) -> Forest:
-    tick = progress("Read {} objects so far.")
-
     def skipped(sentence: str) -> None:
         inventory.gaps.append(problem(Reason.NOT_READ, sentence))
 
     with interruptible():
         for document in read_documents(paths, skipped):
             inventory.add(document.body)
-            tick()
         return inventory.forest()
 
 

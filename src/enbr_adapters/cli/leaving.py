@@ -6,7 +6,6 @@ from contextlib import suppress
 from functools import partial
 
 from enbr_adapters.cli.chosen_cluster import ChosenCluster
-from enbr_adapters.cli.printing import progress
 from enbr_adapters.concurrency import each
 from enbr_adapters.executor import now
 from enbr_adapters.kube.client import APPLY_PATCH, JSON_PATCH
@@ -28,7 +27,6 @@ _CHANGED = (404, 409, 422)
 
 async def release_names(cluster: ChosenCluster, forest: Forest) -> list[str]:
     """Return why some could not be released. Nothing is forced, so a newer name is never undone."""
-    tick = progress("Released {} names so far.")
 
     async def co_own(item: ClusterObject) -> str:
         path, query = cluster.reader.path(item.ref), {"fieldManager": RELEASE_MANAGER}
@@ -38,7 +36,6 @@ async def release_names(cluster: ChosenCluster, forest: Forest) -> list[str]:
             if error.status not in _CHANGED:
                 raise
             return f"{item.ref} changed since it was read, and was not released. Run this again."
-        tick()
         return ""
 
     return list(filter(None, await each(co_own, release.names_to_release(forest))))

@@ -1,14 +1,13 @@
 """All that a command prints or asks. Users' text is escaped here, and nowhere else.
 
-Results go to stdout. Progress, warnings, errors and questions go to stderr.
+Results go to stdout. Notes, warnings, errors and questions go to stderr.
 """
 
 import json
 import signal
 import sys
 import threading
-import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 import click
@@ -18,8 +17,6 @@ from enbr_core.errors import EnbrError
 EXIT_ERROR = 1
 EXIT_UNSAFE = 3
 EXIT_INTERRUPTED = 130
-
-PROGRESS_SECONDS = 2.0
 
 
 def printable(text: str) -> str:
@@ -41,7 +38,7 @@ def say(text: str = "") -> None:
 
 
 def note(text: str) -> None:
-    """Print progress, a warning or an error, apart from the result."""
+    """Print a note, a warning or an error, apart from the result."""
     click.echo(printable(text), err=True)
 
 
@@ -69,20 +66,6 @@ def warn(problems: Iterable[object]) -> int:
 
 def counted(count: int, one: str, many: str = "") -> str:
     return f"{count:,} {one if count == 1 else many or one + 's'}"
-
-
-def progress(message: str) -> Callable[[], None]:
-    """Return a counter that prints `message`, with its count for `{}`, every few seconds."""
-    count, due = 0, time.monotonic() + PROGRESS_SECONDS
-
-    def tick() -> None:
-        nonlocal count, due
-        count += 1
-        if time.monotonic() >= due:
-            note(message.format(f"{count:,}"))
-            due = time.monotonic() + PROGRESS_SECONDS
-
-    return tick
 
 
 @contextmanager

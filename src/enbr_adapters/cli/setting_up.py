@@ -9,7 +9,7 @@ from enbr_adapters.aws.clients import AwsClients
 from enbr_adapters.cli.changing import Outcome, make_changes
 from enbr_adapters.cli.choosing import is_missing_file
 from enbr_adapters.cli.context import Context
-from enbr_adapters.cli.printing import progress
+from enbr_adapters.cli.printing import note
 from enbr_adapters.stores.dynamodb_table import Table
 from enbr_core.errors import StoreError
 from enbr_core.model.finding import Finding
@@ -20,7 +20,6 @@ from enbr_core.record_edits.stale_writes import TRIAL_CLUSTER_ID, refuses_stale_
 CREATE, TURN_ON_RECOVERY = ObjectChange("store"), ObjectChange("point-in-time recovery")
 
 _QUESTION = "Make this change?"
-_WAITING = "Waiting for the table."
 _NOTHING_TO_DO = ChangeSet(summary="create nothing, since the store exists")
 _NO_RECOVERY = plan_note("This server has no point-in-time recovery. Keep exports.")
 _ACCEPTS_STALE = (
@@ -58,7 +57,7 @@ async def _plan_table(table: Table) -> ChangeSet:
     if not await table.state():
         how = "on demand, with deletion protection and point-in-time recovery"
         return ChangeSet((CREATE,), summary=f"create {what}, {how}")
-    await table.wait(progress(_WAITING))
+    await table.wait()
     try:
         has_recovery = await table.has_recovery()
     except StoreError as error:
@@ -71,17 +70,17 @@ async def _plan_table(table: Table) -> ChangeSet:
 
 
 async def _write_table(ctx: Context, table: Table, agreed: ChangeSet) -> ChangeSet:
-    tick = progress(_WAITING)
     created = (CREATE,) if CREATE in agreed.changes else ()
     if created:
         await table.create()
-        await table.wait(tick)
+        note("Waiting for DynamoDB to create the table.")
+        await table.wait()
     try:
         has_recovery = await table.has_recovery()
         if has_recovery is None:
             ctx.tell(f"Note: {_NO_RECOVERY}")
         elif not has_recovery:
-            await table.turn_on_recovery(tick)
+            await table.turn_on_recovery()
     except StoreError as error:
         return evolve(agreed, changes=created).adding(_recovery_may_be_off(error))
     return agreed

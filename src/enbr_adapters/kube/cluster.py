@@ -1,6 +1,6 @@
 """Reading a live cluster: one paged listing for each kind, and no request for any one resource."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 
 from attrs import define, field
 
@@ -35,10 +35,7 @@ _AT_ONCE = 4
 
 @define
 class ClusterReader:
-    """`tick` is told of each object."""
-
     client: KubeClient
-    tick: Callable[[], None]
     #: The type that each group and kind was listed as.
     types: dict[tuple[str, str], ApiResource] = field(factory=dict)
     _inventory: Inventory = field(factory=Inventory)
@@ -169,7 +166,6 @@ class ClusterReader:
             query, accept = {}, JSON
         async for body in self.client.items(kind.path(), query, accept):
             self._inventory.add(body | {"apiVersion": kind.api_version, "kind": kind.kind})
-            self.tick()
 
     async def _list_waiting(self, claims: ApiResource) -> None:
         """An XR stands for its claim, so only the claims that the webhook has paused are kept."""

@@ -1,7 +1,6 @@
 """Checking and creating the DynamoDB table, and turning on its point-in-time recovery."""
 
 import asyncio
-from collections.abc import Callable
 from typing import Any
 
 from attrs import frozen
@@ -46,13 +45,12 @@ class Table:
         """Create the table, unless someone else just has."""
         await self._call("CreateTable", "ResourceInUseException", **manifests.table(self.url.name))
 
-    async def wait(self, tick: Callable[[], None]) -> None:
+    async def wait(self) -> None:
         """Return once the table can be used."""
         for _ in range(int(_WAIT_SECONDS / _POLL_SECONDS)):
             # A new table may be reported missing for a moment.
             if (state := await self.state()) not in ("", "CREATING"):
                 break
-            tick()
             await asyncio.sleep(_POLL_SECONDS)
         if state not in ("ACTIVE", "UPDATING"):
             raise StoreError(
@@ -68,13 +66,12 @@ class Table:
         found = reply["ContinuousBackupsDescription"].get("PointInTimeRecoveryDescription", {})
         return bool(found.get("PointInTimeRecoveryStatus") == "ENABLED")
 
-    async def turn_on_recovery(self, tick: Callable[[], None]) -> None:
+    async def turn_on_recovery(self) -> None:
         """DynamoDB refuses this for a moment after it has created a table."""
         too_early = "ContinuousBackupsUnavailableException"
         for _ in range(int(_WAIT_SECONDS / _POLL_SECONDS)):
             if await self._call("UpdateContinuousBackups", too_early, **manifests.RECOVERY):
                 return
-            tick()
             await asyncio.sleep(_POLL_SECONDS)
         raise StoreError(f"DynamoDB does not offer backups of the table {self.url.name} yet.")
 

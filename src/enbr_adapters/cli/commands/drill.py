@@ -10,7 +10,7 @@ from enbr_adapters.cli.context import Context, command
 from enbr_adapters.cli.drilling import list_records
 from enbr_adapters.cli.dumps import nothing_read, read_dump
 from enbr_adapters.cli.options import function_option, recreatable_option, scope_option
-from enbr_adapters.cli.printing import EXIT_UNSAFE, interruptible, progress, say
+from enbr_adapters.cli.printing import EXIT_UNSAFE, interruptible, say
 from enbr_adapters.executor import now
 from enbr_adapters.stores.limits import check_fits
 from enbr_core.cluster.drill import Drill
@@ -79,11 +79,8 @@ async def drill(
         records = await list_records(ctx, ids)
 
     rebuild = Rebuild(setups, records, now(), bool(ctx.dumps), renderings)
-    roots, tick = [], progress("Checked {} XRs so far.")
     with interruptible():
-        for root in Drill(forest, rebuild, check_fits).nodes():
-            roots.append(root)
-            tick()
+        roots = list(Drill(forest, rebuild, check_fits).nodes())
     remarks = [*forest.gaps, *(rendered.gaps if rendered else ()), *limits(rebuild, forest)]
     if records and not ctx.dumps:  # A dump may be of only a part of the cluster.
         remarks += creations_with_no_xr(forest, setups, records)

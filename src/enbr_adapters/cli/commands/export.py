@@ -3,7 +3,7 @@
 import click
 
 from enbr_adapters.cli.context import Context, command
-from enbr_adapters.cli.printing import counted, note, progress, warn
+from enbr_adapters.cli.printing import counted, note, warn
 from enbr_adapters.executor import now
 from enbr_adapters.files.export_format import Header, end_line, header_line, item_line
 from enbr_core.errors import EnbrError
@@ -33,7 +33,6 @@ async def export(ctx: Context) -> int:
     # The header waits for the store's first answer, so that a wrong store prints nothing.
     waiting = [header_line(Header(ctx.cluster_id, now()))]
     records, aliases, lines, problems = 0, 0, 0, []
-    tick = progress("Exported {} items so far.")
     async for found in ctx.listing():
         item = found
         if isinstance(found, Unreadable):
@@ -41,7 +40,6 @@ async def export(ctx: Context) -> int:
             item = Stored(found.key, found.intact, found.revision) if found.intact else found
         _emit(*waiting, item_line(item))
         waiting.clear()
-        tick()
         lines += 1
         aliases += isinstance(item, Stored) and is_alias(item.key)
         records += isinstance(item, Stored) and not is_alias(item.key)

@@ -5,7 +5,7 @@ import click
 from enbr_adapters.cli.changing import make_changes, report
 from enbr_adapters.cli.choosing import is_missing_file
 from enbr_adapters.cli.context import Context, command
-from enbr_adapters.cli.printing import interruptible, note, progress, warn
+from enbr_adapters.cli.printing import interruptible, note, warn
 from enbr_adapters.executor import now
 from enbr_adapters.files.export_format import Header, read_export
 from enbr_adapters.files.streams import open_input, source_name
@@ -58,14 +58,13 @@ async def import_records(ctx: Context, file: str, overwrite: bool) -> int:
 
 
 def _read(path: str) -> tuple[Header, Export]:
-    export, tick = {}, progress("Checked {} lines so far.")
+    export = {}
     with interruptible(), open_input(path) as stream:
         for part in read_export(stream, source_name(path)):
             if isinstance(part, Header):
                 header = part
             else:
                 export[part.key] = part.record
-            tick()
     return header, export
 
 
