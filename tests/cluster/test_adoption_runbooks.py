@@ -42,11 +42,12 @@ def test_adopt_from_terraform(operator):
     assert block(ADOPT, "6. **Let", "hcl") in operator.run(block(ADOPT, "3. **Store"))
     claim = xr("Network") | yaml.safe_load(block(ADOPT, "4. **Apply the", "yaml"))
     assert reasons(scene.apply(claim)) <= {"AdoptionPending"}
+    operator.run(block(ADOPT, "5. **See what"))
     assert "ApprovalPending" in operator.run("! enbr status")
-    operator.run("enbr audit\nenbr adopt adoptions.yaml --terraform-state state.json --approve -y")
+    operator.run(block(ADOPT, "7. **Approve"))
     scene.annotate(claim)
 
-    assert "Safe: 3 protected." in operator.run(block(ADOPT, "5. **Remove"))
+    assert "Safe: 3 protected." in operator.run("enbr status")
     assert scene.created == existing
     assert set(scene.cluster.external_names().values()) == {name for _, name in existing}
     scene.recover()
