@@ -145,7 +145,7 @@ def test_a_cluster_that_does_not_answer_is_not_taken_for_a_person(site):
     assert "--no-cluster" in site.enbr("purge", KEY, "--yes", code=1).stderr
     assert KEY in site.records()
 
-    assert "acts as a person" in site.enbr("purge", KEY, "--yes", "--no-cluster").stderr
+    assert "No cluster is at hand" in site.enbr("purge", KEY, "--yes", "--no-cluster").stderr
     assert KEY not in site.records()
 
 

@@ -65,7 +65,9 @@ def _explain(error: Exception, code: str) -> str:
     if code in _MISSING:
         return "it does not exist. Check the name, region and account, or create it"
     if isinstance(error, NoCredentialsError):
-        return "there are no credentials. Set the step's aws-creds, or use IRSA or a profile"
+        return (
+            "there are no credentials. Log in to AWS or, in a pod, give its ServiceAccount a role"
+        )
     if isinstance(error, NoRegionError):
         return "no region is set. Add ?region=REGION to the store URL, or set AWS_REGION"
     detail = " ".join(str(error).split()).rstrip(".")[:300] or type(error).__name__

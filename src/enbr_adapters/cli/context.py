@@ -275,15 +275,14 @@ class Context:
                     "The control plane id `auto` needs a cluster to ask. Set KUBECONFIG, or give "
                     "the id itself with --control-plane-id."
                 )
-            note("No cluster is at hand, so this command acts as a person, not as a control plane.")
+            note("No cluster is at hand, so enbr does not check that yours is the active one.")
             return ""
         try:
             return await self.cluster.control_plane_id()
         except KubeError as error:
             raise InputError(
-                f"enbr cannot tell which control plane the cluster is. {error} To do without the "
-                "cluster, give the id with --control-plane-id, or act as a person with "
-                "--no-cluster."
+                f"enbr cannot tell which control plane the cluster is. {error} If the cluster is "
+                "lost, add --no-cluster."
             ) from error
 
     async def check_writer(self, cluster_id: str = "") -> str:

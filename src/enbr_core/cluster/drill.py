@@ -28,8 +28,8 @@ from enbr_core.settings.resolve import Settings
 _STANDALONE = problem(
     Reason.STANDALONE,
     "No XR composes it, so no function can reach it.",
-    "Install the chart, put its external name in Git, or run `enbr backup --backup-scope all` and "
-    "pass the manifest through `enbr krm`.",
+    "Install the chart, whose webhook restores it. Without the chart, put its external name in "
+    "Git.",
 )
 _BY_KRM = hint(Reason.STANDALONE, "Its name comes back if its manifest passes through `enbr krm`.")
 _PARENT_UNPROTECTED = problem(
@@ -45,7 +45,7 @@ _STOPS_A_STANDBY = problem(
 _ON_THIS_CLUSTER = hint(
     Reason.NOTHING_TO_RESTORE,
     "It acts on this cluster, so creating it again does no harm.",
-    f"Say so with {ann.ACCEPT}, or add its kind to recreatable.",
+    f"Annotate it with {ann.ACCEPT} and the code of this risk.",
 )
 _LEFT_OVER = hint(Reason.BEING_DELETED, "Its XR is gone, and it is being deleted too.")
 
@@ -119,7 +119,7 @@ class Drill:
             try:
                 self.check_fits(settings.store.scheme, settings.cluster_id, key, record)
             except RecordTooLargeError as error:
-                remedy = "Run `enbr prune`, split the composition, or use a bucket as the store."
+                remedy = "Run `enbr prune`. If that frees too little, use a bucket as the store."
                 yield problem(Reason.RECORD_TOO_LARGE, str(error), remedy)
 
     def _about_setup(self, xr: RebuiltXr) -> Iterator[Finding]:

@@ -55,12 +55,12 @@ def _limits(rebuild: Rebuild, forest: Forest) -> Iterator[str]:
         return
     yield (
         "A dump cannot show whether Git holds the same manifests, whether the cloud resources "
-        "still exist, or the function's credentials."
+        "still exist, or whether enbr can reach its store."
     )
     if any(
         i.resource.external_name and i.resource.name_owner is NameOwner.UNKNOWN for i, _ in items
     ):
         yield (
-            "Without managedFields (kubectl get --show-managed-fields), default policies count as "
-            "stated, and names as the provider's."
+            "This dump was made without --show-managed-fields, so enbr assumes that Git states "
+            "each policy, and that each external name is the provider's."
         )

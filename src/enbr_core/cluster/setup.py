@@ -38,8 +38,7 @@ _CHART = Webhook(
 _OFF = problem(
     Reason.NOT_ENABLED,
     "enbr is not enabled for this XR.",
-    "Set enabled: true in the step's input, or annotate it in Git with "
-    "fn.crossplane.io/enable-external-store: 'true'.",
+    "Set enabled: true in the step's input.",
 )
 _TURNED_OFF = problem(
     Reason.NOT_ENABLED,

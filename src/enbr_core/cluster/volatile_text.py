@@ -91,10 +91,10 @@ class VolatileText:
         if self.lacks_uid:
             what = "a generated name, or a UUID that may be the UID which the export has dropped"
         if paths := [field.path for field in fields if field.may_replace]:
-            message = f"A rebuild changes {listed(paths)}: it holds {what}."
+            message = f"A rebuild changes {listed(paths)}, because of {what}."
             yield problem(Reason.VOLATILE_FIELD, message, _PIN)
         if paths := [field.path for field in fields if not field.may_replace]:
-            message = f"A rebuild changes {listed(paths)}: it holds {what}. That replaces nothing."
+            message = f"A rebuild changes {listed(paths)}, because of {what}. That is harmless."
             yield hint(Reason.VOLATILE_FIELD, message)
 
     def in_external_name(self, item: ClusterObject, *, has_step: bool) -> Iterator[Finding]:

@@ -18,7 +18,7 @@ from enbr_core.model.finding import Finding, Reason, fatal
 from enbr_core.model.record import Creation, Entry
 from enbr_core.model.snapshot import Resource
 from enbr_core.model.timestamps import seconds
-from enbr_core.model.wording import set_id, subject
+from enbr_core.model.wording import purge, set_id, subject
 
 
 def has_ended(creation: Creation, entry: Entry, old: Entry, observed: Resource) -> bool:
@@ -73,5 +73,5 @@ def began_earlier(key: str, creation: Creation) -> Finding:
         f"{creation.began}: look for it in the cloud.",
         key,
         remedy=f"If it is there, store its ID with {set_id(key, to='ID')}. If it is not, run "
-        "`enbr purge KEY --resource NAME`. Only the active control plane can do either.",
+        f"{purge(key)}. Only the active control plane can do either.",
     )

@@ -229,8 +229,8 @@ def creation_stopped(cause: Finding, mode: Mode) -> Finding:
     if mode is Mode.STANDBY:
         way_out = "make this standby the active one with `enbr activate --take-over --force`"
     remedy = (
-        "Check the cluster id, the store and any override-kind, override-namespace or "
-        f"restore-from. To allow the creation, list the kind in recreatable, or {way_out}."
+        "Check the cluster id, the store and any restore-from or override annotation. If its "
+        f"kind is safe to create again, add that to recreatable. If it is new, {way_out}."
     )
     stop = evolve(cause, severity=Severity.FATAL, reason=Reason.RESTORE_INCOMPLETE, unsafe=True)
     return evolve(stop, remedy=remedy)

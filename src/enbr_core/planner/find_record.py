@@ -186,9 +186,9 @@ def _from_own(found: Found, own: Stored, others: Sequence[Stored]) -> Steps[Foun
     if not rivals:
         return found
     message = (
-        f"The record {listed(rivals)} has the same identity as this XR's, so a rebuild could "
-        "not choose between them. If two clusters share a cluster id, give each its own; then "
-        "remove the stale record with `enbr purge KEY`."
+        f"This XR has another record too, at {listed(rivals)}, so a rebuild could not choose. "
+        "Remove the stale one with `enbr purge KEY`. If two clusters share a cluster id, first "
+        "give each its own."
     )
     return found.adding(warning(Reason.SECOND_OWNER, message))
 
@@ -248,8 +248,7 @@ def _lost(me: Identity, match: Match) -> Finding:
     leftover = me.alias if match.alias else me.key
     message = (
         f"The store says that this XR's record is at {listed(match.leads)}, but there is none. "
-        "If an import was cut short, run it again. Otherwise import an export, or name an earlier "
-        "copy from `enbr list` in fn.crossplane.io/restore-from. If the record was removed on "
-        f"purpose, run `enbr purge {leftover}`, and the resources are created anew."
+        "Import an export that has it. If it was removed on purpose, run `enbr purge "
+        f"{leftover}`, and the resources are created anew."
     )
     return fatal(Reason.RECORD_MISSING, message)

@@ -24,7 +24,7 @@ from enbr_core.model.kinds import FoundBy
 from enbr_core.model.record import NO_ENTRY, Cause, Creation, Entry, Record
 from enbr_core.model.snapshot import Resource
 from enbr_core.model.timestamps import seconds
-from enbr_core.model.wording import set_id, subject
+from enbr_core.model.wording import purge, set_id, subject
 from enbr_core.planner.creations import began_earlier, has_begun, has_failed, was_given_its_id
 from enbr_core.planner.decide import creation_stopped
 from enbr_core.planner.draft import Draft
@@ -138,5 +138,5 @@ def _never_found(key: str, observed: Resource, draft: Draft) -> Finding | None:
         f"{subject(key)} has the restored ID {name!r}, and its provider finds nothing under it.",
         key,
         remedy="Check the account and the region in its ProviderConfig. If the cloud resource is "
-        "gone for good, run `enbr purge KEY --resource NAME`.",
+        f"gone for good, run {purge(key)}.",
     )

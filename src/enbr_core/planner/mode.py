@@ -46,6 +46,11 @@ class Mode(Enum):
     def stops_creation(self) -> bool:
         return self in (Mode.UNREGISTERED, Mode.STANDBY, Mode.RESTORE_ONLY)
 
+    @property
+    def why_it_stops(self) -> str:
+        """The start of a sentence, for a mode that restores names and stops creation."""
+        return "This control plane is a standby" if self is Mode.STANDBY else "Restore-only is on"
+
 
 def mode_of(settings: Settings, role: Role) -> Mode:
     if settings.problems or not settings.enabled:

@@ -175,7 +175,7 @@ def _reported(draft: Draft, snapshot: Snapshot, settings: Settings) -> Iterator[
         if made or finding.reason is Reason.CONNECTION_DETAILS_LOST:
             yield finding
     if draft.mode.stops_creation and behind:
-        message = f"Restore-only keeps the names of {quoted(behind)} out of the store."
+        message = f"{draft.mode.why_it_stops}, so the names of {quoted(behind)} are not stored."
         yield note(Reason.RESTORE_ONLY, message)
     if draft.mode is Mode.PURGE:
         yield _PURGING

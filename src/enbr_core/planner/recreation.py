@@ -111,8 +111,8 @@ def _deleted_before(dead: list[str]) -> Finding:
         )
     return fatal(
         Reason.DELETED_BEFORE,
-        f"This control plane had {quoted(dead)} before, with a policy to delete, so their stored "
-        "IDs are probably dead.",
+        f"This control plane had {quoted(dead)} before, with a policy to delete, so any stored ID "
+        "is probably dead.",
         remedy="If you deleted them and want new resources, annotate this XR or its claim in Git "
         f"with {ann.ON_RECREATE}: create. If the resources still exist, as after restoring an etcd "
         f"snapshot, use {ann.ON_RECREATE}: adopt.",

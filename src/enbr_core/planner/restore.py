@@ -142,8 +142,9 @@ def _with_one_stop(findings: list[Finding], draft: Draft) -> list[Finding]:
     if not stops:
         return findings
     stops.sort(key=lambda stop: stop.resource)
+    why = draft.mode.why_it_stops
     message = (
-        f"Restore-only is on, and the record {draft.found.source or draft.me.key} under cluster id "
+        f"{why}, and the record {draft.found.source or draft.me.key} under cluster id "
         f"{draft.settings.cluster_id!r} cannot restore {quoted(stop.resource for stop in stops)}. "
         + " ".join(stop.message for stop in stops[:_CAUSES_SHOWN])
     )
@@ -159,11 +160,11 @@ def _unused_entries(record: Record, snapshot: Snapshot) -> Iterator[Finding]:
         if alike := [old for old, entry in unused.items() if _could_be(entry, desired)]:
             yield warning(
                 Reason.UNUSED_ENTRY,
-                f"Resource {key!r} is new, and the stored {desired.kind} {quoted(alike)} is not in "
-                "use.",
+                f"Resource {key!r} is new, and the store has an unused {desired.kind} under "
+                f"{quoted(alike)}.",
                 key,
-                remedy=f"If it was renamed, annotate it with {ann.PREVIOUS_RESOURCE_NAME} to adopt "
-                "that and not create another. If that is gone for good, run `enbr prune`.",
+                remedy=f"If it was renamed, annotate it with {ann.PREVIOUS_RESOURCE_NAME}, so "
+                "that it adopts the old one. If that is gone for good, run `enbr prune`.",
             )
 
 

@@ -127,8 +127,8 @@ def check_accepted(codes: frozenset[str]) -> list[Finding]:
     """Name the codes in `accept` annotations that accept nothing."""
     if not (ignored := codes - ACCEPTABLE):
         return []
-    message = f"{ACCEPT} lists {quoted(sorted(ignored))}, which is not the code of a risk."
-    remedy = "Check its spelling. A stop, a hold or an outage cannot be accepted."
+    message = f"{ACCEPT} takes only the codes of risks, so it ignores {quoted(sorted(ignored))}."
+    remedy = "Check the spelling. A stop, a hold or an outage cannot be accepted."
     return [warning(Reason.ACCEPT_IGNORED, message, remedy=remedy)]
 
 
@@ -136,9 +136,9 @@ def _on_lock(settings: Settings) -> list[Finding]:
     if not settings.overruled:
         return []
     message = (
-        f"The annotation {listed(PREFIX + name for name in settings.overruled)} is ignored, "
-        "because lock-settings is on. Remove it. If this XR's record is in another store or under "
-        "another cluster id, set those in the step's input."
+        f"enbr ignores {listed(PREFIX + name for name in settings.overruled)}, because "
+        "lock-settings is on. Remove that from the XR. If its record is in another store or "
+        "under another cluster id, set those in the step's input."
     )
     return [warning(Reason.SETTING_LOCKED, message)]
 
@@ -150,7 +150,7 @@ def _condition(findings: tuple[Finding, ...], summary: str) -> Condition:
     risks.sort(key=lambda risk: (risk.severity < Severity.FATAL, _RANK[risk.reason]))
     parts = list(dict.fromkeys(map(str, risks)))
     if len(parts) > _SHOWN:
-        parts[_SHOWN:] = [f"There are {len(parts) - _SHOWN} more such problems."]
+        parts[_SHOWN:] = [f"Further problems: {len(parts) - _SHOWN}."]
     return Condition(
         False,
         risks[0].reason.value,

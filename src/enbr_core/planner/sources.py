@@ -37,9 +37,8 @@ def read_source(me: Identity, settings: Settings) -> Steps[tuple[Stored | None, 
     for setting, key, required in _named(me, settings):
         if key != me.key and not me.may_read(key, settings.allowed_namespaces):
             message = (
-                f"{setting} names {key}, which an XR of namespace {me.tenant!r} may not read. "
-                f"To allow it, add {key.namespace!r} to allowedNamespaces in the step's input, "
-                "or to allowed-namespaces in the config folder."
+                f"{setting} names {key}, which an XR of namespace {me.tenant!r} may not read. To "
+                f"allow it, add {key.namespace!r} to the setting allowedNamespaces."
             )
             return None, [fatal(Reason.SOURCE_OUT_OF_REACH, message)]
         reading = follow_child(key) if key == settings.previous_key else _latest_copy(str(key))
@@ -85,11 +84,11 @@ def check_unused_source(
 
 def _ignored(resource: str, name: str, source: Key, record: Record, snapshot: Snapshot) -> Finding:
     message = (
-        f"restore-from is ignored, because this XR has a record of its own. So resource "
+        "restore-from is ignored, because this XR has a record of its own. So resource "
         f"{resource!r} does not get the external name {name!r} from {source}, and may be a "
         "duplicate. If that name is no longer wanted, remove the annotation. To adopt it, run "
-        f"{set_id(resource, to=name)}, or purge the XR's own record before the resource "
-        "exists."
+        f"{set_id(resource, to=name)} or, if the resource does not exist yet, purge the XR's own "
+        "record."
     )
     about_to_create = resource not in record.entries and snapshot.live(resource) is None
     return (fatal if about_to_create else warning)(Reason.SOURCE_IGNORED, message, resource)

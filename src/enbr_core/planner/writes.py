@@ -54,9 +54,9 @@ def check_size(draft: Draft) -> Iterator[Finding]:
     limit = RECORD_LIMITS.get(draft.settings.store.scheme)
     if limit and (size := estimate_size(draft.record)) > _NEARLY_FULL * limit:
         unused = unused_keys(draft.record, draft.snapshot) - draft.snapshot.observed.keys()
+        remedy = "Run `enbr prune`." if unused else "Split the composition into nested XRs."
         message = (
             f"The record {draft.me.key} takes about {size // 1024:,} KiB of the {limit // 1024:,} "
-            f"KiB that the store allows, and {len(unused):,} of its "
-            "entries are not in use. Remove those with `enbr prune`, or split the composition."
+            f"KiB that the store allows. Entries not in use: {len(unused):,}. {remedy}"
         )
         yield warning(Reason.RECORD_NEARLY_FULL, message)

@@ -58,7 +58,7 @@ class Migration:
     def rivalries(self) -> Iterator[str]:
         for key in (top_of(nodes).source.key for nodes in self.trees):
             if rivals := self.records.rivals(key):
-                yield f"{key} has the rival {listed(rivals)}. Purge the stale one."
+                yield f"The XR of {key} also has {listed(rivals)}. Purge the stale record."
 
 
 def plan_tree(records: Records, key: str, maps: Maps, now: str, *, overwrite: bool) -> ChangeSet:
@@ -72,8 +72,8 @@ def plan_tree(records: Records, key: str, maps: Maps, now: str, *, overwrite: bo
         )
     if edited := listed(str(node.old) for node in staying if node.renames):
         raise InputError(
-            f"{edited} stays where it is, and migrate never edits a source. To rename a resource "
-            "in place, annotate it with fn.crossplane.io/previous-resource-name."
+            f"No map moves {edited}, and migrate never edits a record in place. To rename a "
+            "resource, annotate it with fn.crossplane.io/previous-resource-name."
         )
     if len(staying) == len(nodes):
         raise InputError(

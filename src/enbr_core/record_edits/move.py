@@ -9,6 +9,7 @@ from enbr_core.model.history import remember
 from enbr_core.model.key import NONE, SELF, Key
 from enbr_core.model.kinds import plain_group
 from enbr_core.model.record import NO_ENTRY, Cause, Entry, PastName, Record
+from enbr_core.model.wording import purge
 from enbr_core.planner.records import Records
 from enbr_core.planner.renames import seal_context
 from enbr_core.ports import Stored
@@ -139,7 +140,7 @@ def _check_name(move: Move, to: Key, *, same_kind: bool, name_given: bool) -> No
     if other or (there.sealed and there.sealed != move.entry.sealed):
         raise InputError(
             f"{move.target.key} already has another resource named {move.name!r}. Choose a name "
-            "with --as, or remove that entry with `enbr purge KEY --resource NAME`."
+            f"with --as. If that entry is stale, run {purge(move.name, str(move.target.key))}."
         )
 
 

@@ -77,6 +77,6 @@ def refuse_all(headline: str, reasons: Iterable[str], remedy: str = "") -> None:
     """Raise one error for all the reasons, if there are any."""
     if not (found := list(reasons)):
         return
-    more = [f"There are {len(found) - _SHOWN:,} more."] if len(found) > _SHOWN else []
+    more = [f"And {len(found) - _SHOWN:,} more."] if len(found) > _SHOWN else []
     lines = (f"  {reason}" for reason in (*found[:_SHOWN], *more))
     raise InputError("\n".join([headline, *lines, remedy]).rstrip())

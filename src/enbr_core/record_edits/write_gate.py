@@ -15,7 +15,7 @@ class NotActiveError(EnbrError):
 class Writer:
     """Whoever wants to write."""
 
-    #: Empty for a person with no cluster at hand, who is no control plane at all.
+    #: Empty if no cluster is at hand. Such a writer is not asked whether it is the active one.
     control_plane_id: str = ""
     #: The target of the handover that the writer is carrying out.
     handing_to: str = ""

@@ -27,7 +27,7 @@ def plan_lines(hook_plan: HookPlan, *, whole: bool) -> Iterator[str]:
 def problem_lines(problems: Iterable[Problem]) -> Iterator[str]:
     for word, fails in (("Warning", False), ("Error", True)):
         lines = [f"{word}: {message}" for message in _messages(problems, fails=fails)]
-        yield from _first(lines, f"{word}: There are {{:,}} more, which --json lists.")
+        yield from _first(lines, f"{word}: And {{:,}} more, which --json lists.")
 
 
 def role_lines(hook_plan: HookPlan) -> Iterator[str]:
