@@ -12,6 +12,7 @@ from enbr_adapters.files.documents import documents_in
 from enbr_adapters.files.model import Document, Skipped, refuse
 from enbr_adapters.files.streams import open_input, source_name
 from enbr_core.errors import InputError
+from enbr_core.model.annotations import LAST_APPLIED
 from enbr_core.model.manifest import dig
 
 _TEXT = (".yaml", ".yml", ".json")
@@ -143,5 +144,5 @@ def _without_secret_values(document: Document) -> Document:
         body.pop("data", None)
         body.pop("stringData", None)
         if isinstance(annotations := dig(body, "metadata", "annotations"), dict):
-            annotations.pop("kubectl.kubernetes.io/last-applied-configuration", None)
+            annotations.pop(LAST_APPLIED, None)
     return document

@@ -27,7 +27,8 @@ JSON = "application/json"
 APPLY_PATCH = "application/apply-patch+yaml"
 JSON_PATCH = "application/json-patch+json"
 MERGE_PATCH = "application/merge-patch+json"
-#: As `accept` of a listing: only each object's metadata.
+#: As `accept`: only an object's metadata, or that of each object in a listing.
+METADATA = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1"
 METADATA_LIST = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
 
 _VERBS = {"POST": "create", "PUT": "update"}

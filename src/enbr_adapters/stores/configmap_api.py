@@ -8,7 +8,7 @@ from typing import Any
 
 from cachetools import LRUCache
 
-from enbr_adapters.kube.client import KubeClient, resource_path
+from enbr_adapters.kube.client import METADATA, KubeClient, resource_path
 from enbr_adapters.kube.errors import (
     KubeConflictError,
     KubeError,
@@ -20,7 +20,6 @@ from enbr_core.errors import AccessDeniedError, StoreError
 #: On every ConfigMap that we write, so that one selector saves the whole store.
 LABEL = "externalname.fn.crossplane.io/store"
 
-_METADATA_ONLY = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1"
 #: How many ConfigMaps are kept, at up to 1 MiB each.
 _KEPT = 24
 
@@ -85,7 +84,7 @@ class ConfigMaps:
 
     async def _current(self, name: str) -> ConfigMap:
         if kept := self._kept.get(name):
-            latest = await self._client.request("GET", self._path(name), accept=_METADATA_ONLY)
+            latest = await self._client.request("GET", self._path(name), accept=METADATA)
             kept = self._kept.get(name, kept)
             if _version(latest) == _version(kept):
                 return self._keep(kept)

@@ -78,7 +78,7 @@ def _complete(
 
 
 def _outcome(owned: OwnedResource, plan: Plan) -> AdmissionResult:
-    # A stray has no entry to check.
+    # No XR owns a stray resource, so the lack of an entry says nothing about a restore.
     findings = [
         each
         for each in plan.findings

@@ -224,7 +224,9 @@ def _may_release(owned: OwnedResource, findings: list[Finding]) -> bool:
     # It was deleted on the understanding that nothing would be deleted in the cloud.
     if is_deleting(item) or any(level.settings.problems for level in owned.lineage()):
         return False
-    if owned.stray:  # Its XR may have been observe-only, and may be about to take it along.
+    # Its XR is gone. If that held it for observe-only, garbage collection may be about to delete
+    # the object, and without the hold its cloud resource would go too.
+    if owned.stray:
         return annotation(item, ann.HELD) == Hold.STANDBY and not controller_of(item)
     # With no name, it would be created, although its record may have one that could not be used.
     doubts = () if annotation(item, ann.EXTERNAL_NAME) else _DOUBTS

@@ -17,6 +17,7 @@ from enbr_core.model import annotations as ann
 from enbr_core.model import manifest
 from enbr_core.model.credentials import Credential, credential_of
 from enbr_core.model.decision import Hold
+from enbr_core.model.generated import ADDED, LONGEST_PREFIX
 from enbr_core.model.kinds import is_builtin
 from enbr_core.model.manifest import (
     Manifest,
@@ -43,9 +44,8 @@ from enbr_core.model.timestamps import seconds
 from enbr_core.planner.scope import says_deletes
 
 _T = TypeVar("_T")
-#: Crossplane 2 adds 12 hex digits to a prefix, and Kubernetes 5 characters from this alphabet.
-_GENERATED = re.compile(r"(.+?)-?(?:[0-9a-f]{12}|[bcdfghjklmnpqrstvwxz2456789]{5})")
-_LONGEST_NAME, _LONGEST_PREFIX = 63, 58
+_GENERATED = re.compile(f"(.+?)-?(?:{ADDED.pattern})")
+_LONGEST_NAME = 63
 #: Only a composition or a manifest puts these on a resource.
 _STATED = (ann.PRESERVE_ANNOTATIONS, ann.PRESERVE_KEYS, ann.EXTERNAL_NAME_FROM, ann.ACCEPT)
 _FOUND_BY_SPEC = Extras(found_by_spec=True)
@@ -191,7 +191,7 @@ def read_object(body: Manifest, ref: Ref) -> ClusterObject:
         stated_policies=_shared(_stated_policies(resource, composed_fields)),
         stated_name=stated_name,
         name_generated=_is_generated(resource, prefix or f"{root}-"),
-        has_generate_name=bool(prefix) and ref.name.startswith(prefix[:_LONGEST_PREFIX]),
+        has_generate_name=bool(prefix) and ref.name.startswith(prefix[:LONGEST_PREFIX]),
         live=bool(resource.resource_version or resource.created or resource.ready is not None),
         suspects=suspect_fields(spec, hints) if key or resource.provided else (),
         credential=credential_of(ref.group, ref.kind, spec) if resource.provided else None,

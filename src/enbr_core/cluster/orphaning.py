@@ -57,7 +57,7 @@ def _could_delete(item: ClusterObject, management: tuple[str, ...] | None) -> bo
 
 
 def _is_being_verified(item: ClusterObject, tree: Tree, setups: Setups) -> bool:
-    """Until the function in the cluster is upgraded, its hold for `verify` has no annotation."""
+    """Whether it is held for `adoption: verify` by a function that writes no `held` annotation."""
     is_restored = ann.EXTERNAL_NAME_RESTORED in item.resource.annotations
     verifies = not tree.standalone and setups.of(tree).own.adoption is Adoption.VERIFY
     return verifies and is_restored and item.only_observes

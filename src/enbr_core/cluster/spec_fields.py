@@ -9,10 +9,11 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
+from enbr_core.model.generated import RANDOM_SUFFIX
 from enbr_core.model.manifest import XR_FIELDS, Manifest, text_at
 
 #: The start of a UID, or the five characters that Kubernetes adds to a `generateName`.
-_RANDOM = re.compile("[0-9a-f]{8}|-[bcdfghjklmnpqrstvwxz2456789]{5}")
+_RANDOM = re.compile("[0-9a-f]{8}|-" + RANDOM_SUFFIX)
 #: Crossplane or the provider writes these.
 _NOT_THE_USERS = frozenset({*XR_FIELDS, "crossplane-name", "tagsAll", "managementPolicies"})
 _CONNECTION = "writeConnectionSecretToRef"

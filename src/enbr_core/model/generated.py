@@ -12,9 +12,11 @@ from enbr_core.model.snapshot import Composite, Snapshot
 #: Compositions shorten a UID to its first group.
 _SHORT_UID = 8
 #: Kubernetes adds this many characters to a `generateName`, which it cuts to fit.
-_SUFFIX, _MAX_PREFIX = 5, 58
+_SUFFIX, LONGEST_PREFIX = 5, 58
+#: The characters that it picks from.
+RANDOM_SUFFIX = "[bcdfghjklmnpqrstvwxz2456789]{5}"
 #: What Crossplane adds to name a composed resource: a hash, or Kubernetes' random characters.
-_ADDED = re.compile("[0-9a-f]{12}|[bcdfghjklmnpqrstvwxz2456789]{5}")
+ADDED = re.compile("[0-9a-f]{12}|" + RANDOM_SUFFIX)
 
 
 def changing_texts(xr: Composite, *, keeps_name: bool) -> tuple[str, ...]:
@@ -33,7 +35,7 @@ def changing_texts(xr: Composite, *, keeps_name: bool) -> tuple[str, ...]:
 def _generated_name(xr: Composite) -> str:
     """The name that Crossplane generated for the claim's XR at the top of this one's tree."""
     root = xr.name if xr.claim_top else xr.root
-    is_generated = xr.claim_name and root[:-_SUFFIX] == f"{xr.claim_name}-"[:_MAX_PREFIX]
+    is_generated = xr.claim_name and root[:-_SUFFIX] == f"{xr.claim_name}-"[:LONGEST_PREFIX]
     return root if is_generated else ""
 
 
@@ -42,7 +44,7 @@ def lasting_names(snapshot: Snapshot) -> list[str]:
     xr, desired = snapshot.composite, snapshot.desired
     observed = snapshot.observed.items()
     names = [item.name for key, item in observed if not (key in desired and desired[key].name)]
-    if xr.name != xr.root and _ADDED.fullmatch(xr.name.removeprefix(f"{xr.root}-")):
+    if xr.name != xr.root and ADDED.fullmatch(xr.name.removeprefix(f"{xr.root}-")):
         names.append(xr.name)
     return names
 

@@ -75,7 +75,7 @@ class Identity:
     def may_read(self, source: Key, allowed: tuple[str, ...] | None) -> bool:
         """Whether `source` is in reach, given the input's `allowedNamespaces`."""
         # A namespace may really be called "none". That does not make it the whole cluster.
-        if not self.tenant or source.namespace == self.tenant != NONE:
+        if not self.tenant or (self.tenant != NONE and source.namespace == self.tenant):
             return True
         if allowed is None:
             return source.namespace == NONE and source.name == self.key.name

@@ -1,1 +1,1 @@
-"""Decisions behind an operator's edits to a store: rollback, purge, import and migrate."""
+"""Decisions behind the commands that edit a store, such as adopt, move, purge and activate."""

@@ -5,11 +5,11 @@ from typing import Any
 
 from attrs import frozen
 
-from enbr_adapters.kube.client import JSON, MERGE_PATCH, METADATA_LIST, KubeClient
+from enbr_adapters.kube.client import JSON, MERGE_PATCH, METADATA, METADATA_LIST, KubeClient
 from enbr_adapters.kube.discovery import ApiResource
 from enbr_core.hooks import Target
 
-_METADATA = f"{JSON};as=PartialObjectMetadata;g=meta.k8s.io;v=v1,{JSON}"
+_METADATA = f"{METADATA},{JSON}"
 
 
 @frozen

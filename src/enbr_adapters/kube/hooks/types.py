@@ -6,6 +6,7 @@ from enbr_adapters.kube.discovery import ApiResource, Discovery
 from enbr_core.errors import InputError
 from enbr_core.hooks import Hook
 from enbr_core.hooks.resources import ResourceRef
+from enbr_core.model.kinds import is_builtin
 
 #: A cluster may well have no type in one of these yet.
 _CROSSPLANE_CATEGORIES = ("composite", "claim", "managed")
@@ -44,7 +45,7 @@ def _named(ref: ResourceRef, served: Sequence[ApiResource]) -> ApiResource | Non
     named = [each for each in served if ref.name in (each.plural, each.singular, each.kind.lower())]
     named = named or [each for each in served if ref.name in each.short_names]
     core = [each for each in named if not each.group]
-    built_in = [each for each in named if "." not in each.group or each.group.endswith(".k8s.io")]
+    built_in = [each for each in named if is_builtin(each.group)]
     best = core or built_in or named
     if len(best) > 1:
         choices = " or ".join(f"{each.api_version}/{each.plural}" for each in best)
