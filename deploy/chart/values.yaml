@@ -1,5 +1,5 @@
-# Install this chart in Crossplane's namespace, once for each cluster. clusterId, store and
-# image.repository are required. Keep your values in Git: a rebuilt cluster needs the same ones.
+# Install this chart in Crossplane's namespace, once for each cluster. clusterId, store,
+# image.repository and sealing are required. Keep your values in Git: a rebuilt cluster needs the same ones.
 
 # The name under which this cluster's records are filed, such as prod. Register it with
 # `enbr activate`. Until then, no managed resource can be created.
@@ -8,6 +8,17 @@ clusterId: ""
 # Where the records are kept: dynamodb://TABLE?region=REGION, s3://BUCKET/PREFIX,
 # gs://BUCKET/PREFIX, az://CONTAINER/PREFIX or configmap://NAMESPACE.
 store: ""
+
+# Sealing encrypts the connection Secrets and generated passwords of managed resources, and brings
+# them back in a rebuild. Set secretName or kmsKeyId, or else enabled: false.
+sealing:
+  # With false, the webhook has no access to Secrets, and such credentials are lost with the cluster.
+  enabled: true
+  # A Secret in this namespace with the key under `key`, and earlier keys under any other name.
+  # `enbr init --sealing-key FILE` makes a key. Keep a copy outside the cluster.
+  secretName: ""
+  # The ARN of an AWS KMS key. With both, KMS seals, and the Secret's keys still open.
+  kmsKeyId: ""
 
 image:
   # enbr's Crossplane package, with its registry and without a tag, such as ghcr.io/OWNER/enbr. The

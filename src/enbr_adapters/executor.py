@@ -1,9 +1,10 @@
 """Answers the core's calls with real stores, the Lease and AWS, under a deadline."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Generator, Mapping
+from collections.abc import Awaitable, Callable, Generator, Mapping, MutableMapping
 from datetime import UTC, datetime
 from functools import cached_property
+from pathlib import Path
 from typing import Any, TypeVar, assert_never
 
 from attrs import define, field, frozen
@@ -12,7 +13,7 @@ from enbr_adapters.aws.kms import DataKeys
 from enbr_adapters.aws.tagging import AwsTagIndex
 from enbr_adapters.concurrency import StoreQueue, Turn
 from enbr_adapters.kube.lease import answer_lease
-from enbr_adapters.sealer import AesSealer
+from enbr_adapters.sealer import AesSealer, joined, read_keys
 from enbr_adapters.stores import registry
 from enbr_adapters.stores.pool import Stores
 from enbr_core.calls import (
@@ -91,6 +92,10 @@ class Executor:
     observer: Observer | None = None
     #: A user's own store, which takes the place of the one that the settings name.
     store: Store | None = None
+    #: A mounted Secret with the sealing keys.
+    sealing_keys_dir: Path | None = None
+    #: By KMS key, data keys that outlast a run, so that a sweep need not ask KMS for each Secret.
+    data_keys: MutableMapping[str, DataKeys] | None = None
 
     async def run(
         self, steps: Steps[_T], settings: Settings, credentials: Credentials = _NONE
@@ -125,7 +130,7 @@ def _clock() -> float:
 
 @define
 class _Run:
-    """The calls of one run. They share a sealer, which keeps KMS's data keys for no longer."""
+    """The calls of one run. They share a sealer."""
 
     executor: Executor
     settings: Settings
@@ -190,7 +195,11 @@ class _Run:
     def _sealer(self) -> AesSealer:
         key_id, aws = self.settings.kms_key_id, self.executor.stores.aws
         kms = DataKeys(aws, key_id, self.settings.store.region, self.credentials.aws)
-        return AesSealer(self.credentials.sealing, kms if key_id else None)
+        if (kept := self.executor.data_keys) is not None:
+            kms = kept.setdefault(key_id, kms)
+        folder = self.executor.sealing_keys_dir
+        keys = joined(self.credentials.sealing, read_keys(folder) if folder else {})
+        return AesSealer(keys, kms if key_id else None)
 
 
 async def _ask_store(store: Store, cluster_id: str, call: StoreCall) -> object:

@@ -1,13 +1,14 @@
 """AES-256-GCM tokens, `SCHEME:KEY:BOX`, the last two in base64.
 
 BOX is a random 12-byte nonce, the ciphertext and the tag. Under `aes1`, KEY is a fingerprint of a
-key from the step's credential. Under `kms1`, it is a data key that KMS has wrapped.
+key from the sealing Secret. Under `kms1`, it is a data key that KMS has wrapped.
 """
 
 import base64
 import hmac
 import os
 from collections.abc import Mapping
+from pathlib import Path
 
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
@@ -18,10 +19,29 @@ from enbr_core.ports import Unsealed
 
 _NONCE_BYTES = 12
 _CURRENT = "key"
+_KEY_BYTES = 32
 _HOW = (
-    "Give the step a credential named sealing-key whose entry 'key' holds the output of "
-    "`openssl rand -base64 32` (in a Secret, under stringData), or set sealing.kmsKeyId."
+    "Put it under 'key' in the Secret that the chart's sealing.secretName names, or in the step's "
+    "credential sealing-key. `enbr init --sealing-key FILE` makes one for a new store."
 )
+
+
+def new_key() -> bytes:
+    """The text of a key."""
+    return base64.b64encode(os.urandom(_KEY_BYTES)) + b"\n"
+
+
+def read_keys(folder: Path) -> dict[str, bytes]:
+    """Read a mounted Secret. It is empty until the Secret exists."""
+    try:
+        return {path.name: path.read_bytes() for path in folder.glob("[!.]*") if path.is_file()}
+    except OSError as error:
+        raise InputError(f"The sealing keys cannot be read: {error}. Check the mount.") from error
+
+
+def joined(own: Mapping[str, bytes], shared: Mapping[str, bytes]) -> dict[str, bytes]:
+    """A step's own key seals, if it has one. The deployment's keys open all the same."""
+    return {**shared, **{f"shared/{name}": key for name, key in shared.items()}, **own}
 
 
 class AesSealer:
@@ -68,7 +88,9 @@ class AesSealer:
         for key in self._keys.values():
             if _fingerprint(key) == label:
                 return key
-        raise SealError("It was sealed with another key. Add that as a further sealing-key entry.")
+        raise SealError(
+            "It was sealed with another key. Add that to the sealing Secret, under any name."
+        )
 
     def _no_key(self) -> InputError:
         if self._given:
@@ -81,7 +103,7 @@ def _parse_key(text: bytes) -> bytes | None:
         key = base64.b64decode("".join(text.decode("utf-8-sig").split()), validate=True)
     except ValueError:
         return None
-    return key if len(key) == 32 else None
+    return key if len(key) == _KEY_BYTES else None
 
 
 def _fingerprint(key: bytes) -> bytes:

@@ -1,10 +1,18 @@
 """The flags that the function and the webhook share. Importing this is quick, for `--help`."""
 
 import re
+from pathlib import Path
 
 import click
 
 _ADDRESS = re.compile(r"(?:\[([0-9A-Fa-f:.]+)\]|([\w.-]*)):([0-9]{1,5})")
+
+
+sealing_keys_option = click.option(
+    "--sealing-keys-dir",
+    type=click.Path(path_type=Path),
+    help="A mounted Secret with the sealing key under `key`, and earlier keys under other names.",
+)
 
 
 def parse_address(text: str, flag: str) -> tuple[str, int]:

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from enbr_adapters.log import configure
-from enbr_adapters.server_flags import parse_address
+from enbr_adapters.server_flags import parse_address, sealing_keys_option
 from enbr_core.errors import EnbrError
 from enbr_function.server import ServerOptions, serve
 
@@ -40,6 +40,7 @@ _METRICS_WITH_TLS = ":8080"
     type=click.Path(path_type=Path),
     help="A mounted ConfigMap of settings for all XRs, with keys named as the annotations.",
 )
+@sealing_keys_option
 @click.option(
     "--control-plane-id",
     metavar="ID|auto",
@@ -66,6 +67,7 @@ def main(
     insecure: bool,
     max_recv_message_size: int,
     config_dir: Path | None,
+    sealing_keys_dir: Path | None,
     control_plane_id: str | None,
     recheck_seconds: float | None,
     metrics_address: str | None,
@@ -86,6 +88,7 @@ def main(
         max_recv_mib=max_recv_message_size,
         metrics_address=None if metrics == "off" else parse_address(metrics, "--metrics-address"),
         config_dir=config_dir,
+        sealing_keys_dir=sealing_keys_dir,
         control_plane_id=control_plane_id,
         recheck_seconds=recheck_seconds,
     )

@@ -6,7 +6,7 @@ import signal
 from pathlib import Path
 
 import grpc
-from attrs import frozen
+from attrs import evolve, frozen
 from crossplane.function import runtime
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
@@ -36,6 +36,7 @@ class ServerOptions:
     max_recv_mib: int
     metrics_address: tuple[str, int] | None
     config_dir: Path | None
+    sealing_keys_dir: Path | None
     control_plane_id: str | None
     recheck_seconds: float | None
 
@@ -75,11 +76,12 @@ def _handler(options: ServerOptions, stores: Stores) -> Handler:
     cache = SettledCache(options.recheck_seconds, jitter=random.random)
     if problems := deployment.read().problems:
         raise InputError(problems[0])
+    executor = Executor(stores, sealing_keys_dir=options.sealing_keys_dir)
     if options.metrics_address is None:
-        return Handler(Executor(stores), deployment, cache)
+        return Handler(executor, deployment, cache)
     metrics = Metrics(cache.roles)
     serve_metrics(metrics, *options.metrics_address)
-    return Handler(Executor(stores, observer=metrics.called), deployment, cache, metrics.reconciled)
+    return Handler(evolve(executor, observer=metrics.called), deployment, cache, metrics.reconciled)
 
 
 def _listen(server: grpc.aio.Server, options: ServerOptions) -> str:

@@ -52,6 +52,7 @@ PLATFORM = [
 def registrations() -> list[dict]:
     """The chart's webhook registrations. In a dump, they show that the cluster has the webhook."""
     values = "clusterId=prod,store=s3://names,image.repository=example.org/enbr"
+    values += ",sealing.enabled=false"
     only = "--show-only=templates/webhook-registrations.yaml"
     command = [tool("helm"), "template", "enbr", ROOT / "deploy/chart", "--set", values, only]
     rendered = subprocess.run(command, capture_output=True, check=True).stdout

@@ -9,11 +9,13 @@ import yaml
 from crossplane.function.proto.v1 import run_function_pb2 as fnv1
 
 from enbr_adapters.sealer import AesSealer
+from enbr_core.model.ref import Ref
 from tests.aws.support import rebuilt, start
 from tests.records.support import enbr
 from tests.scenarios.scene import reasons
 from tests.support.function import make_request, read_response
 from tests.support.manifests import PREFIX, annotations_of, fixed, ours, xr
+from tests.support.objects import PROTECTED, condition_of
 from tests.support.stores import ROOT
 
 EXAMPLE = ROOT / "examples/secrets"
@@ -132,11 +134,19 @@ def test_without_the_annotation_only_key_names_are_kept_and_their_loss_is_told(b
         del annotations_of(desired["credentials"])[PREFIX + "preserve-keys"]
         return desired
 
+    def said():
+        [xr] = (item for item in cluster.objects().values() if condition_of(item, PROTECTED))
+        condition = cluster.reconcile(Ref.of(xr)).condition
+        assert condition.reason == "ConnectionDetailsLost"
+        return condition.message
+
     cluster, _ = begin(plain)
-    results = rebuilt(cluster)
+    assert "nothing seals that" in said()
+    rebuilt(cluster)
+    cluster.settle()
 
     assert (sealed(), values(cluster)["password-0"]) == ([], "")
-    assert reasons(results) == {"ConnectionDetailsLost"}
+    assert "was adopted without its connection details" in said()
 
 
 def test_with_no_key_nothing_is_stored_and_the_xr_is_warned(begin, sealed):

@@ -4,12 +4,13 @@ from xml.etree import ElementTree
 
 import pytest
 
-from tests.cluster.estate import ROOT, UID, about_xr, composite, drilled, judged, resource
-from tests.cluster.support import all_reasons, as_list, nodes, report
+from tests.cluster import estate
+from tests.cluster.estate import ROOT, UID, about_xr, composite, function_alone, judged, resource
+from tests.cluster.support import all_reasons, as_list, nodes
 from tests.records.support import enbr
 from tests.support.manifests import ours
 
-ACCESS_KEY = {"kind": "iam.aws.upbound.io/AccessKey"}
+ACCESS_KEY = {"spec": {"writeConnectionSecretToRef": {"name": "key", "namespace": "blue"}}}
 LOST = "ConnectionDetailsLost"
 
 
@@ -18,8 +19,13 @@ def with_accept(item, codes):
     return item
 
 
+def drilled(items, *, code):
+    """With the function alone, nothing seals a connection Secret."""
+    return estate.drilled([*items, function_alone()], code=code)
+
+
 def printed(items, *flags):
-    done = enbr("drill", "-", *flags, stdin=as_list(items))
+    done = enbr("drill", "-", *flags, stdin=as_list([*items, function_alone()]))
     assert done.exit_code == 0, done.output
     return done.stdout
 
@@ -50,7 +56,7 @@ def test_every_format_lists_it():
 
     text, markdown, junit = (printed(items, "--format", f) for f in ("text", "markdown", "junit"))
 
-    assert f"{LOST} (accepted): The cloud shows" in text
+    assert f"{LOST} (accepted): It has a connection Secret" in text
     assert f"Safe: 1 adopted. Accepted: {LOST}." in text
     assert f"- {LOST} (accepted): " in markdown
     suites = ElementTree.fromstring(junit)
@@ -89,4 +95,6 @@ def test_a_backup_lists_it_as_a_note(site):
 def test_a_standalone_resource_accepts_for_itself():
     single = with_accept(resource(key="", name="robot", **ACCESS_KEY), LOST)
 
-    assert LOST in all_reasons(report("drill", "-", code=0, stdin=as_list([single])))
+    single["metadata"]["annotations"] |= ours(accept=f"{LOST}, Standalone")
+
+    assert LOST in all_reasons(drilled([single, *composite(resource())], code=0))

@@ -49,7 +49,9 @@ def test_a_cluster_with_no_enbr_is_judged_as_if_it_had_the_chart_and_the_verdict
     last_line = enbr("drill", EXAMPLE).stdout.splitlines()[-1]
 
     assert (verdicts(found), found["assumesChart"]) == (VERDICTS, True)
-    assert last_line == "Safe: 5 adopted. This assumes that you install the chart."
+    assert (
+        last_line == "Safe: 5 adopted. This assumes that you install the chart with a sealing key."
+    )
 
 
 def test_a_cluster_that_has_enbr_is_judged_by_its_own_settings():
@@ -162,12 +164,10 @@ def test_its_verdict_is_what_a_rebuild_then_does(resources, below, top, scope):
 def test_what_is_made_from_the_xrs_uid_or_name_is_flagged():
     def composition(request):
         about = request.xr["metadata"]
-        password = {"autoGeneratePassword": True, "passwordSecretRef": {"name": "pw", "key": "k"}}
         return {
             "field": managed("VPC", {"forProvider": {"identifier": about["uid"]}}),
             "tag": managed("VPC", {"forProvider": {"tags": {"xr": about["name"]}}}),
             "name": managed("Bucket", annotations={EXTERNAL_NAME: f"logs-{about['name']}"}),
-            "password": managed("Instance", {"forProvider": password}),
         }
 
     found = drill(simulated(composition), code=3)
@@ -178,7 +178,6 @@ def test_what_is_made_from_the_xrs_uid_or_name_is_flagged():
         "XNetwork/field": ("adopted", "Restored", "VolatileField", False),
         "XNetwork/tag": ("adopted", "Restored", "VolatileField", True),
         "XNetwork/name": ("would be duplicated", "VolatileName", False),
-        "XNetwork/password": ("adopted", "Restored", "GeneratedPassword", False),
     }
 
 

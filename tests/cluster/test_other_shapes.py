@@ -4,7 +4,6 @@ import pytest
 
 from tests.cluster.estate import (
     COMPOSER,
-    KEY,
     ROOT,
     UID,
     about_xr,
@@ -17,7 +16,7 @@ from tests.cluster.estate import (
     resource,
 )
 from tests.cluster.support import as_list, nodes, report, verdicts
-from tests.support.manifests import EXTERNAL_NAME, ours
+from tests.support.manifests import EXTERNAL_NAME
 
 TWICE = "would be duplicated"
 RESTORED, NAMED = ("adopted", "Restored"), ("adopted", "NothingToRestore")
@@ -121,42 +120,6 @@ def exported(*more, **fields):
 )
 def test_without_the_xrs_uid_any_uuid_may_be_that(items, expected):
     check(items, expected)
-
-
-def secret(name, keys, namespace="blue"):
-    item = plain("/Secret", name, namespace)
-    item["metadata"]["annotations"] = {KEY: "secret"} | ours(preserve_keys=keys)
-    return item
-
-
-PASSWORD = {"name": "pw", "namespace": "blue", "key": "password"}
-GENERATES = {"autoGeneratePassword": True, "passwordSecretRef": PASSWORD}
-WRITES = {"spec": {"writeConnectionSecretToRef": {"name": "out", "namespace": "blue"}}}
-ACCESS_KEY = {"kind": "iam.aws.upbound.io/AccessKey"} | WRITES
-REGENERATED, LOST = (*RESTORED, "GeneratedPassword"), (*RESTORED, "ConnectionDetailsLost")
-
-
-@pytest.mark.parametrize(
-    ("fields", "kept", "expected"),
-    [
-        (GENERATES, secret("pw", "user, password"), RESTORED),
-        (GENERATES, secret("pw", "user"), REGENERATED),
-        (GENERATES, secret("pw", "*", "green"), REGENERATED),
-        ({"spec": {"initProvider": GENERATES}}, secret("other", "*"), REGENERATED),
-        (ACCESS_KEY, secret("signing", "*"), LOST),
-        (ACCESS_KEY, secret("out", "*"), RESTORED),
-        (ACCESS_KEY, secret("web-credentials", "password-0"), LOST),
-        ({"kind": "mysql.sql.crossplane.io/User"} | WRITES, secret("other", "*"), LOST),
-        ({"kind": "mssql.sql.m.crossplane.io/User"} | WRITES, secret("other", "*"), LOST),
-        (
-            {"kind": "mysql.sql.crossplane.io/User", "passwordSecretRef": PASSWORD} | WRITES,
-            secret("other", "*"),
-            RESTORED,
-        ),
-    ],
-)
-def test_only_the_secret_that_holds_a_credential_preserves_it(fields, kept, expected):
-    check(composite(resource(**fields), kept), expected)
 
 
 def test_a_pinned_xr_is_unknown_if_no_revision_was_read():

@@ -186,41 +186,6 @@ def test_a_user_can_vouch_for_a_kind():
     assert enbr("drill", "-", "--recreatable", "clusters", stdin=as_list(items)).exit_code == 2
 
 
-@pytest.mark.parametrize(
-    ("fields", "reason"),
-    [
-        (
-            {"autogeneratePassword": True, "masterPasswordSecretRef": {"name": "pw"}},
-            "GeneratedPassword",
-        ),
-        (
-            {"autoGenerateAuthToken": True, "authTokenSecretRef": {"name": "pw"}},
-            "GeneratedPassword",
-        ),
-        (
-            {
-                "kind": "postgresql.sql.crossplane.io/Role",
-                "spec": {"writeConnectionSecretToRef": {"name": "pw"}},
-            },
-            "GeneratedPassword",
-        ),
-        (
-            {
-                "kind": "iam.aws.m.upbound.io/AccessKey",
-                "spec": {"writeConnectionSecretToRef": {"name": "pw"}},
-            },
-            "ConnectionDetailsLost",
-        ),
-    ],
-)
-def test_a_credential_is_lost_unless_a_secret_preserves_it(fields, reason):
-    secret = plain("/Secret", "pw")
-    secret["metadata"]["annotations"] = {KEY: "secret"} | ours(preserve_keys="*")
-
-    assert judged(composite(resource(**fields))) == (*RESTORED, reason)
-    assert judged(composite(resource(**fields), secret), safe=True) == RESTORED
-
-
 def false(kind, reason, message=""):
     return {"type": kind, "status": "False", "reason": reason, "message": message}
 

@@ -2,7 +2,7 @@
 
     plane = control_plane(PLATFORM, vault=vault)
 
-The provider needs only the controller of its namespaced Entity.
+The provider needs only the controllers of its namespaced Entity and AuthBackendRoleSecretID.
 """
 
 import json
@@ -25,7 +25,11 @@ _SETTINGS = {
     name: os.environ.get(name, "")
     for name in ("ENBR_PROVIDER_VAULT_BIN", "ENBR_PROVIDER_VAULT_CRDS", "ENBR_VAULT_BIN")
 }
-_KINDS = ("vault.m.upbound.io_*", "identity.vault.m.upbound.io_entities")
+_KINDS = (
+    "vault.m.upbound.io_*",
+    "identity.vault.m.upbound.io_entities",
+    "approle.vault.m.upbound.io_authbackendrolesecretids",
+)
 _TOKEN = "testing"
 
 
@@ -73,6 +77,21 @@ class Vault:
     def delete(self, name: str) -> None:
         self._send("DELETE", f"id/{name}").raise_for_status()
 
+    def secret_id(self, namespace: str, name: str) -> dict:
+        """Set up an AppRole, and return the manifest of a secret ID, which is shown only once."""
+        self._call("POST", "sys/auth/approle", {"type": "approle"}).raise_for_status()
+        self._call("POST", "auth/approle/role/app", {"token_ttl": 60}).raise_for_status()
+        spec = {"forProvider": {"roleName": "app"}, "writeConnectionSecretToRef": {"name": name}}
+        kind = {
+            "apiVersion": "approle.vault.m.upbound.io/v1alpha1",
+            "kind": "AuthBackendRoleSecretID",
+        }
+        return kind | {"metadata": {"name": name, "namespace": namespace}, "spec": spec}
+
+    def logs_in(self, secret_id: str) -> bool:
+        role = self._call("GET", "auth/approle/role/app/role-id").json()["data"]
+        return self._call("POST", "auth/approle/login", role | {"secret_id": secret_id}).ok
+
     def install_provider(self, kube: Kube) -> None:
         """Create the provider's CRDs and its default configuration."""
         kube.create_crd(*server.read_crds(_SETTINGS["ENBR_PROVIDER_VAULT_CRDS"], _KINDS))
@@ -90,10 +109,12 @@ class Vault:
         return [_SETTINGS["ENBR_PROVIDER_VAULT_BIN"], *flags, "--poll=5s", "--debug"]
 
     def _send(self, method: str, path: str, body: dict | None = None) -> requests.Response:
+        return self._call(method, f"identity/entity/{path}".rstrip("/"), body)
+
+    def _call(self, method: str, path: str, body: dict | None = None) -> requests.Response:
         with requests.Session() as http:
             http.trust_env, http.headers["X-Vault-Token"] = False, _TOKEN
-            url = f"{self.url}/v1/identity/entity/{path}".rstrip("/")
-            return http.request(method, url, json=body, timeout=30)
+            return http.request(method, f"{self.url}/v1/{path}", json=body, timeout=30)
 
 
 @contextmanager

@@ -35,6 +35,7 @@ class ChartPlane(ControlPlane):
         flags = (
             f"--tls-certs-dir={self.certs.server}",
             f"--config-dir={self.release.webhook.config_dir}",
+            f"--sealing-keys-dir={self.release.keys_dir}",
         )
         kubeconfig = self.kube.kubeconfig_for(NAMESPACE, "enbr-function")
         env = {"ENBR_STORE": self.store, "KUBECONFIG": kubeconfig}

@@ -18,6 +18,7 @@ NAMESPACE = "crossplane-system"
 REQUIRED = {
     "clusterId": "prod",
     "store": "dynamodb://external-name-backup?region=us-west-2",
+    "sealing": {"secretName": "enbr-sealing-key"},
     "image": {"repository": "ghcr.io/example/enbr"},
 }
 PEERS = [{"ipBlock": {"cidr": "10.0.0.0/28"}}]

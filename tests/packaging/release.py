@@ -4,6 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+from enbr_adapters.sealer import new_key
 from tests.packaging.chart import NAMESPACE, helm
 from tests.support.install import tool
 from tests.support.kube import Kube
@@ -29,11 +30,15 @@ class Release:
 
     def __init__(self, kube: Kube, folder: Path, store: str, *flags: str, env=None) -> None:
         self.kube, self.store = kube, store
-        flags = (f"--store={store}", *flags)
+        #: The sealing key's Secret, as the kubelet mounts it.
+        self.keys_dir, self.key = folder / "sealing-keys", new_key()
+        self.keys_dir.mkdir(parents=True)
+        flags = (f"--store={store}", f"--sealing-keys-dir={self.keys_dir}", *flags)
         self.webhook = Webhook(kube, folder, *flags, env=env, own_certificate=True)
 
     def install(self) -> None:
         """Install the chart. No pod runs yet."""
+        self.give_key(self.key)
         flags = ("--install", "--take-ownership", f"--kubeconfig={self.kube.kubeconfig}")
         done = helm("upgrade", "enbr", *flags, values={"store": self.store})
         assert done.returncode == 0, done.stderr
@@ -41,6 +46,13 @@ class Release:
         flags = ["--controllers=clusterrole-aggregation", "--leader-elect=false", "--secure-port=0"]
         with serving([manager, f"--kubeconfig={self.kube.kubeconfig}", *flags], self._aggregated):
             self.webhook.configure(**self.settings())
+
+    def give_key(self, key: bytes) -> None:
+        secret = {"apiVersion": "v1", "kind": "Secret", "stringData": {"key": key.decode()}}
+        self.kube.create_namespace(NAMESPACE)
+        self.kube.apply(f"/api/v1/namespaces/{NAMESPACE}/secrets/enbr-sealing-key", secret)
+        (self.keys_dir / ".next").write_bytes(key)
+        (self.keys_dir / ".next").rename(self.keys_dir / "key")
 
     def settings(self) -> dict[str, str]:
         return self.kube.get(f"/api/v1/namespaces/{NAMESPACE}/configmaps/enbr-settings")["data"]

@@ -93,7 +93,7 @@ def test_the_schema_refuses_a_bad_value_by_name(values, named):
     ("image", "reference"),
     [({"tag": "v2"}, ":v2"), ({"tag": "v2", "digest": DIGEST}, f"@{DIGEST}")],
 )
-def test_three_values_run_the_webhook_and_the_function_from_one_image(image, reference):
+def test_the_required_values_run_the_webhook_and_the_function_from_one_image(image, reference):
     objects = render({"image": REQUIRED["image"] | image})
     function = objects["Function", "enbr"]["spec"]
     webhook_pod, function_pod = (pod["spec"] for pod in pods(objects).values())
@@ -109,6 +109,7 @@ def test_three_values_run_the_webhook_and_the_function_from_one_image(image, ref
         "cluster-id": "prod",
         "store": REQUIRED["store"],
         "webhook": "true",
+        "sealing": "true",
         "enable-external-store": "true",
         "control-plane-id": "auto",
         "lock-settings": "true",
@@ -120,6 +121,7 @@ def test_three_values_run_the_webhook_and_the_function_from_one_image(image, ref
     ("values", "way_out"),
     [
         ({"image": {"repository": "ghcr.io/example/enbr-runtime"}}, "Crossplane package"),
+        ({"sealing": {}}, "sealing.secretName or sealing.kmsKeyId"),
         (network_policy(metricsFrom=PROMETHEUS), "Set both, or neither"),
         (EVERYTHING | network_policy(apiServerFrom=PEERS), "List its pods"),
     ],
@@ -283,6 +285,28 @@ def test_the_alerts_use_only_metrics_and_label_values_that_exist():
     assert {'role="standby"', 'role="unregistered"', 'role="unknown"'} <= pairs
 
 
+@pytest.mark.parametrize(
+    ("sealing", "verbs", "settings"),
+    [
+        ({"enabled": False, "secretName": "unused"}, [], {}),
+        (
+            {"kmsKeyId": "alias/a"},
+            ["get", "create", "patch"],
+            {"sealing": "true", "kms-key-id": "alias/a"},
+        ),
+    ],
+)
+def test_access_to_secrets_is_granted_only_with_sealing_on(sealing, verbs, settings):
+    objects = render({"sealing": sealing})
+    roles = (item for (kind, _), item in objects.items() if kind == "ClusterRole")
+    rules = [r for role in roles for r in role.get("rules", ()) if "secrets" in r["resources"]]
+    data = objects["ConfigMap", "enbr-settings"]["data"]
+
+    assert [verb for rule in rules for verb in rule["verbs"]] == verbs
+    assert {name: data[name] for name in data.keys() & {"sealing", "kms-key-id"}} == settings
+    assert "sealing-keys" not in str(pods(objects))
+
+
 def test_the_webhook_command_takes_the_containers_arguments():
     values = certificate("cert-manager")
     values["webhook"] |= {"clientCA": PEM, "crossplaneNamespaces": ["a", "b"]}
@@ -292,6 +316,7 @@ def test_the_webhook_command_takes_the_containers_arguments():
     given = webhook.make_context("webhook", container["args"]).params
 
     folders = {given["tls_certs_dir"], given["config_dir"], given["client_ca_file"].parent}
+    folders.add(given["sealing_keys_dir"])
     assert set(map(str, folders)) == {mount["mountPath"] for mount in container["volumeMounts"]}
     assert (given["store"], given["namespace"]) == (REQUIRED["store"], NAMESPACE)
     assert given["crossplane_namespaces"] == (NAMESPACE, "a", "b")
@@ -327,8 +352,9 @@ def plain(*files):
 
 
 def test_the_plain_manifests_are_what_the_chart_renders():
-    chart = render(EVERYTHING | {"workloadIdentity": {"aws": {"roleArn": ROLE}}})
-    in_cluster = render(EVERYTHING | {"store": f"configmap://{NAMESPACE}"})
+    values = EVERYTHING | {"sealing": {"enabled": False}}
+    chart = render(values | {"workloadIdentity": {"aws": {"roleArn": ROLE}}})
+    in_cluster = render(values | {"store": f"configmap://{NAMESPACE}"})
     chart = in_cluster | chart
     files = plain("runtime-config", "function", "rbac-configmap", "monitoring")
     for item in chart.values():

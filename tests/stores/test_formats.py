@@ -10,13 +10,16 @@ from types import SimpleNamespace
 import attrs
 import pytest
 
+from enbr_adapters.sealer import AesSealer
 from enbr_adapters.stores import codec
 from enbr_adapters.stores.common import digest
 from enbr_adapters.stores.dynamodb_item import encode, size_of
-from enbr_core.model.record import Cause, Creation, Entry, Lease, PastName, Record
+from enbr_core.model.record import Cause, Creation, Entry, Lease, PastName, Record, SealedSecret
 from enbr_core.model.record_size import estimate_size
+from enbr_core.planner.sealing import binding
 from enbr_core.settings.store_url import parse_store_url
 from enbr_core.testing.store_contract import FORMAT_2_RECORD, FORMAT_3_RECORD, FULL_RECORD
+from tests.records.support import SEALING
 from tests.support.stores import KEY, ROOT, everything
 
 FIXTURES = ROOT / "tests/fixtures/formats"
@@ -78,11 +81,22 @@ VERSION_2 = {
     ALIAS: Record(targets=(KEY,)),
     "role:active": Record(active="blue", active_since=TIME, handover_to="green"),
 }
+#: The key `bytes(range(32))` has sealed "shown-once".
+SEALED_SECRET = SealedSecret(
+    role="connection",
+    external_name="AKIA1",
+    keys=("password",),
+    tokens={"password": "aes1:C6zOywhl:DSP+yJlcQblwUW1Unjn7S4PuUT9QRWAyLWXIfAsUg/jNNYzr9Go="},
+    written=TIME,
+    holder="uid-1",
+    secret="uid-3",
+)
 VERSION_3 = {
     KEY: Record(
         entries={
             "vpc": Entry(external_name="vpc-0a1b2c", only_observed=True),
-            "zone": Entry(external_name="Z0123", imported=True, found_by=TIME),
+            "zone": Entry(external_name="Z0123", imported=True, found_by=TIME, unapproved=True),
+            "key": Entry(external_name="AKIA1", secrets=(SEALED_SECRET,)),
             "db": Entry(creation=Creation(began=TIME, object="uid-1", review="uid-2")),
         },
         history=tuple(
@@ -227,6 +241,12 @@ async def test_a_record_is_laid_out_as_in_each_fixture(open_store, url, raw, fix
     assert raw.dump() == in_current_format((FIXTURES / fixture).read_text())
 
 
+async def test_a_stored_token_of_an_owned_secret_opens():
+    token, bound_to = SEALED_SECRET.tokens["password"], binding(SEALED_SECRET, "password")
+
+    assert (await AesSealer(SEALING.sealing).unseal(token, bound_to)).value == b"shown-once"
+
+
 def test_no_stored_field_is_untested_or_undocumented():
     """A new field needs a new format version, since this one refuses fields it does not know."""
     page = (ROOT / "docs/stores.md").read_text()
@@ -238,6 +258,7 @@ def test_no_stored_field_is_untested_or_undocumented():
     for kind, fields in {
         Record: first | second | third,
         Entry: entry,
+        SealedSecret: entry["secrets"][0],
         PastName: first["history"][0],
     }.items():
         assert len(fields) == len(attrs.fields(kind))

@@ -58,6 +58,7 @@ def managed_crd(kind: Kind) -> dict:
     """With the defaults that a provider's CRDs have."""
     policies = {"type": "array", "items": {"type": "string"}, "default": ["*"]}
     spec = {"forProvider": ANYTHING, "managementPolicies": policies}
+    spec["writeConnectionSecretToRef"] = ANYTHING
     if not kind.namespaced:
         spec["deletionPolicy"] = {"type": "string", "default": "Delete"}
     properties = {"spec": {"type": "object", "properties": spec}, "status": ANYTHING}

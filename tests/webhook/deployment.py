@@ -34,6 +34,7 @@ _MERGE = "application/merge-patch+json"
 @cache
 def rendered(template: str) -> list[dict]:
     values = "clusterId=prod,store=s3://names,image.repository=example.org/enbr"
+    values += ",sealing.enabled=false"
     command = [tool("helm"), "template", "enbr", _CHART, "--namespace", NAMESPACE, "--set", values]
     done = subprocess.run(
         [*command, "--show-only", f"templates/{template}"], capture_output=True, text=True

@@ -71,7 +71,7 @@ def test_an_xr_that_spans_namespaces_keeps_each_resource_to_its_own_key(plane):
     assert plane.stored() == {"XNetwork/a": "id-a", "XNetwork/b": "id-b"}
 
 
-def test_the_webhook_can_read_no_secret(plane):
+def test_without_sealing_the_webhook_can_read_no_secret(plane):
     account = User(plane.kube, plane.kube.token_for(NAMESPACE, "enbr-webhook"))
 
     with pytest.raises(KubeError, match="forbidden"):

@@ -39,6 +39,16 @@ labels:
 {{- end }}
 {{- end }}
 
+{{/* The Secret with the sealing keys, or nothing. */}}
+{{- define "enbr.sealingSecret" -}}
+{{- if .Values.sealing.enabled }}{{ .Values.sealing.secretName }}{{ end }}
+{{- end }}
+
+{{/* It is optional, so that a pod starts without it and says what is missing. */}}
+{{- define "enbr.sealingVolume" -}}
+{name: sealing-keys, secret: {secretName: {{ include "enbr.sealingSecret" . | quote }}, optional: true}}
+{{- end }}
+
 {{- define "enbr.podSecurity" -}}
 runAsNonRoot: true
 runAsUser: 2000

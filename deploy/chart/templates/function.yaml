@@ -36,7 +36,11 @@ spec:
                   app.kubernetes.io/name: enbr-function
           containers:
             - name: package-runtime
-              args: [--config-dir=/etc/enbr]
+              args:
+                - --config-dir=/etc/enbr
+                {{- if include "enbr.sealingSecret" . }}
+                - --sealing-keys-dir=/etc/enbr-sealing
+                {{- end }}
               {{- include "enbr.environment" (list . (dict "ENBR_STORE" .Values.store)) | trim | nindent 14 }}
               readinessProbe:
                 tcpSocket: {port: 9443}
@@ -47,9 +51,15 @@ spec:
                 {{- include "enbr.containerSecurity" . | nindent 16 }}
               volumeMounts:
                 - {name: settings, mountPath: /etc/enbr, readOnly: true}
+                {{- if include "enbr.sealingSecret" . }}
+                - {name: sealing-keys, mountPath: /etc/enbr-sealing, readOnly: true}
+                {{- end }}
           volumes:
             - name: settings
               configMap: {name: enbr-settings}
+            {{- if include "enbr.sealingSecret" . }}
+            - {{ include "enbr.sealingVolume" . }}
+            {{- end }}
 ---
 apiVersion: pkg.crossplane.io/v1
 kind: Function

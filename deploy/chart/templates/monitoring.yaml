@@ -67,6 +67,13 @@ spec:
             severity: critical
           annotations:
             summary: The enbr webhook keeps refusing resources. Its log says which, and why.
+        - alert: EnbrSealingKeyWrong
+          expr: min(enbr_sealing_key_works) == 0
+          for: 5m
+          labels:
+            severity: critical
+          annotations:
+            summary: The sealing key is missing or wrong, so credentials would not come back. Run `enbr status`.
         - alert: EnbrHoldOutlived
           expr: max(enbr_unprotected_resources{reason="HoldOutlived"}) > 0
           for: 30m

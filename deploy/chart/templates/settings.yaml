@@ -6,6 +6,15 @@ data:
   cluster-id: {{ .Values.clusterId | quote }}
   store: {{ .Values.store | quote }}
   webhook: "true"
+  {{- if .Values.sealing.enabled }}
+  {{- if not (or .Values.sealing.secretName .Values.sealing.kmsKeyId) }}
+  {{- fail "Set sealing.secretName or sealing.kmsKeyId, so that credentials come back in a rebuild. `enbr init --sealing-key FILE` makes a key. To do without, set sealing.enabled to false." }}
+  {{- end }}
+  sealing: "true"
+  {{- with .Values.sealing.kmsKeyId }}
+  kms-key-id: {{ . | quote }}
+  {{- end }}
+  {{- end }}
   {{- /* The injected step has no input. */}}
   {{- if .Values.function.enabled }}
   enable-external-store: "true"

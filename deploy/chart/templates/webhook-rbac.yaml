@@ -3,6 +3,9 @@
 {{- $kubeSystem := include "enbr.getRule" (list "namespaces" "kube-system") | fromYaml }}
 {{- $events := dict "apiGroups" (list "") "resources" (list "events") "verbs" (list "create") }}
 {{- $rules := list $xrds $kubeSystem $events }}
+{{- if .Values.sealing.enabled }}
+{{- $rules = append $rules (dict "apiGroups" (list "") "resources" (list "secrets") "verbs" (list "get" "create" "patch")) }}
+{{- end }}
 {{- /*
 To set the caBundle. This has no role of its own, so that a change of source takes the permission away
 before it changes the registrations, and an outgoing pod cannot overwrite the new caBundle.

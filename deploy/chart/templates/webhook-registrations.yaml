@@ -222,6 +222,7 @@ webhooks:
           || {{ printf $differs "crossplane.io/external-create-succeeded" }}
           || {{ printf $differs $discard }}
           || {{ printf $differs "fn.crossplane.io/poked" }}
+          || {{ printf $differs "fn.crossplane.io/accept" }}
           || object.spec.?managementPolicies != oldObject.spec.?managementPolicies
           || object.spec.?deletionPolicy != oldObject.spec.?deletionPolicy
           || request.kind.kind in ['Object', 'Release']

@@ -60,6 +60,9 @@ spec:
             {{- end }}
             - {{ print "--store=" .Values.store | quote }}
             - --config-dir=/etc/enbr
+            {{- if include "enbr.sealingSecret" . }}
+            - --sealing-keys-dir=/etc/enbr-sealing
+            {{- end }}
             - --metrics-address=:8080
             {{- range prepend $webhook.crossplaneNamespaces .Release.Namespace | uniq }}
             - --crossplane-namespace={{ . }}
@@ -93,6 +96,9 @@ spec:
             {{- include "enbr.containerSecurity" . | nindent 12 }}
           volumeMounts:
             - {name: settings, mountPath: /etc/enbr, readOnly: true}
+            {{- if include "enbr.sealingSecret" . }}
+            - {name: sealing-keys, mountPath: /etc/enbr-sealing, readOnly: true}
+            {{- end }}
             {{- if $selfSigned }}
             - {name: tmp, mountPath: /tmp}
             {{- else }}
@@ -104,6 +110,9 @@ spec:
       volumes:
         - name: settings
           configMap: {name: enbr-settings}
+        {{- if include "enbr.sealingSecret" . }}
+        - {{ include "enbr.sealingVolume" . }}
+        {{- end }}
         {{- if $selfSigned }}
         # Python loads a key only from a file. This keeps that file off the node's disk.
         - name: tmp

@@ -1,5 +1,6 @@
 """Data keys from AWS KMS."""
 
+import asyncio
 from typing import Any
 
 from enbr_adapters.aws.clients import AwsClients
@@ -10,11 +11,13 @@ from enbr_core.settings.store_url import REGION
 
 #: CloudTrail shows this in clear, so what a value is bound to goes to AES-GCM alone.
 _CONTEXT = {"application": "enbr"}
+#: This leaves a run the time to store its names.
+_SECONDS = 3
 _REFUSED = ("IncorrectKeyException", "InvalidCiphertextException")
 
 
 class DataKeys:
-    """The data keys of one reconcile. They are not kept beyond it.
+    """Data keys in clear. The function keeps them for one reconcile, and the webhook for an hour.
 
     The region is that of the key's ARN, else `region`, else the environment's.
     """
@@ -51,6 +54,11 @@ class DataKeys:
         keys = parse_credentials(self._credentials or b"")
         # Naming the key on Decrypt too keeps out data keys that someone else wrapped.
         request = {"KeyId": self._key_id, "EncryptionContext": _CONTEXT, **arguments}
-        return await self._clients.call(
-            action, f"key {self._key_id!r}", self._region, keys, request
-        )
+        try:
+            async with asyncio.timeout(_SECONDS):
+                return await self._clients.call(
+                    action, f"key {self._key_id!r}", self._region, keys, request
+                )
+        except TimeoutError:
+            message = f"KMS did not answer in {_SECONDS} s. Check the network and its health."
+            raise StoreError(message) from None

@@ -8,9 +8,11 @@ from attrs import evolve, frozen
 from enbr_adapters.cli import reports
 from enbr_adapters.cli.context import Context
 from enbr_adapters.cli.printing import interruptible, one_line
+from enbr_adapters.cli.sealing_keys import check_cluster_key
 from enbr_adapters.executor import now
 from enbr_adapters.files import export_format
 from enbr_adapters.files.streams import open_input, source_name
+from enbr_adapters.kube.secrets import read_secrets
 from enbr_core.cluster.audit import Audit, AuditReport
 from enbr_core.cluster.recovery import Allowances, Recovery
 from enbr_core.errors import CorruptRecordError, InputError
@@ -51,6 +53,7 @@ async def pause(seconds: float) -> None:
 async def audit_against(ctx: Context, flags: AuditFlags, records: Records) -> Audit:
     """Set the live cluster beside records that say nothing of its role, such as an export's."""
     forest = await ctx.forest()
+    await read_secrets(ctx.cluster.client, forest)
     return Audit(
         forest=forest,
         setups=ctx.setups(forest, recreatable=flags.recreatable, one_id=True),
@@ -67,7 +70,8 @@ async def audit_live(ctx: Context, flags: AuditFlags) -> AuditReport:
     status = await ctx.role()
     audit = await audit_against(ctx, flags, await ctx.records())
     report = evolve(audit, role=status.role, control_plane_id=status.control_plane_id).report()
-    return evolve(report, remarks=(*report.remarks, *status.hazards()))
+    key = await check_cluster_key(ctx.cluster.client, audit.setups, audit.records)
+    return evolve(report, remarks=(*key, *report.remarks, *status.hazards()))
 
 
 def read_export(ctx: Context, path: str) -> Records:

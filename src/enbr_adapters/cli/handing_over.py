@@ -24,6 +24,7 @@ from enbr_adapters.cli.chosen_cluster import ChosenCluster
 from enbr_adapters.cli.context import Context
 from enbr_adapters.cli.printing import note, one_line
 from enbr_adapters.executor import now
+from enbr_adapters.kube.secrets import read_secrets
 from enbr_core.calls import Steps
 from enbr_core.cluster import handover
 from enbr_core.cluster.audit import Audit, AuditReport
@@ -61,6 +62,7 @@ class Planes:
     async def audit(self, side: Side) -> Audit:
         """Read a cluster and the store afresh."""
         ctx, forest = self.ctx, await self.clusters[side].read()
+        await read_secrets(self.clusters[side].client, forest)
         ctx.look_again()
         return Audit(
             forest=forest,
@@ -71,6 +73,7 @@ class Planes:
             now=now(),
             role=Role.STANDBY if side is Side.TARGET else Role.ACTIVE,
             control_plane_id=self.ids[side],
+            has_source=side is Side.TARGET,
         )
 
     async def run(self, steps: Steps[_T], side: Side = Side.SOURCE) -> _T:

@@ -77,7 +77,8 @@ def audit_options(command: _F) -> _F:
         "--gone",
         metavar="KEY|ID",
         multiple=True,
-        help="A record or a cloud ID that is gone for good. A key may hold * as a wildcard.",
+        help="A record, a cloud ID or a `secret:NAMESPACE/NAME` that is gone for good. A key and a "
+        "Secret may hold * as a wildcard.",
     )
     unready = click.option(
         "--unready",

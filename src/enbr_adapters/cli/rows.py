@@ -62,8 +62,8 @@ def _entry(resource: str, old: Entry, new: Entry) -> str:
     ):
         if was != now:
             parts.append(f"{label} {' -> '.join(repr(name) for name in (was, now) if name)}")
-    if old.sealed != new.sealed:
-        parts.append(f"sealed {listed(sorted({*old.sealed, *new.sealed}))}")
+    if sealed := _sealed(old, new):
+        parts.append(f"sealed {listed(sealed)}")
     if old.kind and new.kind and new.unproven and (old.group, old.kind) != (new.group, new.kind):
         parts.append(f"kind {old.kind}.{old.group} -> {new.kind}.{new.group}")
     if new.creation and not old.creation:
@@ -83,3 +83,10 @@ def _hold(old: Entry, new: Entry) -> str:
     if new.unproven:
         return "held until its provider finds it"
     return "no longer held" if old.unproven and new.external_name else ""
+
+
+def _sealed(old: Entry, new: Entry) -> list[str]:
+    """The keys of a composed Secret, and the roles of owned ones, whose sealed values change."""
+    keys = {*old.sealed, *new.sealed} if old.sealed != new.sealed else set()
+    changed = (s for s in (*old.secrets, *new.secrets) if (s in old.secrets) != (s in new.secrets))
+    return sorted(keys | {each.role for each in changed if each.tokens})

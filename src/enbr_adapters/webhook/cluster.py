@@ -3,10 +3,17 @@
 import asyncio
 from typing import Any
 
-from enbr_adapters.kube.client import APPLY_PATCH, KubeClient
+from enbr_adapters.kube.client import APPLY_PATCH, KubeClient, resource_path
 from enbr_adapters.kube.discovery import ApiResource, Discovery
-from enbr_adapters.kube.errors import KubeNotFoundError
-from enbr_core.admission.calls import ApplyObject, DeleteObject, KindInfo, PatchObject, ReadObject
+from enbr_adapters.kube.errors import KubeError, KubeNotFoundError
+from enbr_core.admission.calls import (
+    ApplyObject,
+    DeleteObject,
+    KindInfo,
+    PatchObject,
+    ReadObject,
+    WriteSecret,
+)
 from enbr_core.admission.change import MANAGER
 from enbr_core.admission.claims import claimed_kind
 from enbr_core.errors import ConflictError, InputError
@@ -16,6 +23,12 @@ _XRDS = ("apiextensions.crossplane.io", "CompositeResourceDefinition")
 _CATEGORIES = frozenset({"managed", "composite", "claim"})
 #: An XRD holds whole schemas.
 _XRDS_PER_PAGE = 20
+_WHY_NOT_WRITTEN = {
+    403: "Check the webhook's role, the namespace's quota and your admission policies.",
+    404: "Create its namespace.",
+    409: "It has just changed, and is tried again.",
+    422: "Check its name and its keys, and that it is not immutable.",
+}
 
 
 class LiveCluster:
@@ -84,6 +97,27 @@ class LiveCluster:
                 await self.client.request("PATCH", path, query, call.manifest, APPLY_PATCH)
         except KubeNotFoundError as error:
             raise ConflictError("It has been deleted.") from error
+
+    async def read_secret(self, ref: Ref) -> dict[str, Any] | None:
+        try:
+            path = resource_path("v1", "secrets", ref.name, ref.namespace)
+            return await self.client.request("GET", path)
+        except (InputError, KubeNotFoundError):
+            return None
+
+    async def write_secret(self, call: WriteSecret) -> None:
+        path = resource_path(
+            "v1", "secrets", call.ref.name if call.exists else "", call.ref.namespace
+        )
+        try:
+            if call.exists:
+                await self.client.patch(path, call.manifest, MANAGER)
+            else:
+                await self.client.request("POST", path, {"fieldManager": MANAGER}, call.manifest)
+        except KubeError as error:
+            # Its message may come from another webhook, and quote the values.
+            why = _WHY_NOT_WRITTEN.get(error.status, "Check the API server's audit log.")
+            raise KubeError(f"The API server answered with {error.status}. {why}") from None
 
     async def claimed(self, group: str, claim_kind: str) -> tuple[str, str] | None:
         async with self._listing_xrds:

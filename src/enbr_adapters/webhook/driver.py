@@ -21,9 +21,11 @@ from enbr_core.admission.calls import (
     FindClaimed,
     PatchObject,
     ReadObject,
+    ReadSecret,
     Routine,
     WebhookConfig,
     WithStore,
+    WriteSecret,
     cluster_failure,
 )
 from enbr_core.calls import Call as CoreCall
@@ -76,7 +78,10 @@ class Driver:
 
     async def config(self) -> WebhookConfig:
         deployment = await self.deployment.with_roles()
-        return WebhookConfig(deployment.for_webhook(), self.crossplane_namespaces, now())
+        has_key = bool(self.executor.sealing_keys_dir or deployment.get("kms-key-id"))
+        return WebhookConfig(
+            deployment.for_webhook(seals=has_key), self.crossplane_namespaces, now()
+        )
 
     async def decide(
         self, decide: Callable[[WebhookConfig], Routine[AdmissionResult]], memo: Memo | None = None
@@ -108,6 +113,11 @@ class Driver:
                 return None
             case DeleteObject() | ApplyObject():
                 await self.cluster.renew(call)
+                return None
+            case ReadSecret(ref):
+                return await self.cluster.read_secret(ref)
+            case WriteSecret():
+                await self.cluster.write_secret(call)
                 return None
             case WithStore():
                 return await self._with_store(call, memo)

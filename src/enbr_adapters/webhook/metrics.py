@@ -30,6 +30,12 @@ class WebhookMetrics(Metrics):
             ["state"],
             registry=registry,
         )
+        self.sealing_key_works = Gauge(
+            "enbr_sealing_key_works",
+            "0 if the sealing key is missing, or does not open what the store holds.",
+            registry=registry,
+        )
+        self.sealing_key_works.set(1)
         self.last_sweep = Gauge(
             "enbr_last_sweep_timestamp_seconds",
             "When a sweep last got through the whole cluster.",

@@ -10,6 +10,7 @@ from tempfile import TemporaryDirectory
 
 from aiohttp import web
 from attrs import frozen
+from cachetools import TTLCache
 
 from enbr_adapters.deployment import DeploymentSource
 from enbr_adapters.executor import DEADLINE_SECONDS as STORE_SECONDS
@@ -23,6 +24,7 @@ from enbr_adapters.webhook.cluster import LiveCluster
 from enbr_adapters.webhook.driver import Driver
 from enbr_adapters.webhook.events import Events
 from enbr_adapters.webhook.injector import Injector
+from enbr_adapters.webhook.key_check import keep_checking_keys
 from enbr_adapters.webhook.lease import keep_advancing
 from enbr_adapters.webhook.metrics import WebhookMetrics
 from enbr_adapters.webhook.own_certificate import OwnCertificate
@@ -36,6 +38,7 @@ from enbr_core.settings.sources import NO_XR
 
 #: A page of a listing may take longer than a review can wait. Reviews have their own deadline.
 _KUBE_SECONDS = 30
+_DATA_KEY_SECONDS = 3600
 #: Runs beside the server until it is cancelled.
 _Job = Callable[[], Coroutine[None, None, None]]
 
@@ -50,6 +53,7 @@ class WebhookOptions:
     client_ca_file: Path | None
     metrics_address: tuple[str, int] | None
     config_dir: Path | None
+    sealing_keys_dir: Path | None
     #: The flags that take the place of environment variables.
     variables: Mapping[str, str]
     kubeconfig: str | None
@@ -76,7 +80,13 @@ async def serve(options: WebhookOptions) -> None:
         _certificates(client, options) as (certificates, jobs),
     ):
         await client.connect()
-        executor = Executor(stores, STORE_SECONDS, observer=metrics.called)
+        executor = Executor(
+            stores,
+            STORE_SECONDS,
+            observer=metrics.called,
+            sealing_keys_dir=options.sealing_keys_dir,
+            data_keys=TTLCache(4, _DATA_KEY_SECONDS),
+        )
         driver = Driver(LiveCluster(client), executor, deployment, options.crossplane_namespaces)
         events, injector = Events(client), Injector(driver)
         backlog = Backlog(driver, events, metrics)
@@ -86,6 +96,7 @@ async def serve(options: WebhookOptions) -> None:
         needs_certificate = options.client_ca_file is not None
         reviews = Reviews(driver, backlog, injector, events, metrics, needs_certificate)
         jobs += [sweeper.run, backlog.run]
+        jobs.append(partial(keep_checking_keys, driver, metrics, options.role_seconds))
         periods = options.lease_seconds, options.role_seconds
         jobs.append(partial(keep_advancing, driver, options.namespace, *periods))
         try:

@@ -1,4 +1,6 @@
-"""What a waiting object needs before it may go ahead: its stored name, a hold, or more time."""
+"""What a waiting object needs before it may go ahead: its name and Secrets, a hold, or time."""
+
+from attrs import evolve
 
 from enbr_core.admission.calls import (
     AdmissionResult,
@@ -19,6 +21,7 @@ from enbr_core.admission.owners import (
     locate_composed,
     with_previous_key,
 )
+from enbr_core.admission.secrets import put_back, read_secrets
 from enbr_core.model import annotations as ann
 from enbr_core.model.finding import Reason, fatal
 from enbr_core.model.manifest import Manifest, controller_of
@@ -65,7 +68,8 @@ def _complete(
     if blockers:
         return AdmissionResult(tuple(blockers))
 
-    snapshot, settings = owned.arriving(), owned.settings
+    secrets = (yield from read_secrets(owned)) if write else None
+    snapshot, settings = evolve(owned.arriving(), secrets=secrets), owned.settings
     plan, draft = yield from with_store(
         preview_with_draft(snapshot, settings, config.now), settings
     )
@@ -74,7 +78,12 @@ def _complete(
     if write and plan.writes and not (plan.fatal or owned.stray):
         steps = reconcile(snapshot, settings, config.now)
         plan = yield from with_store(steps, settings, owned.record_key)
-    return _outcome(owned, plan)
+    outcome = _outcome(owned, plan)
+    if outcome.blockers:
+        return outcome
+    said = yield from put_back(owned.item, secrets, plan.edits.get(owned.key, Edit()))
+    failure = AdmissionResult(tuple(said))
+    return failure if failure.blockers else evolve(outcome, findings=(*outcome.findings, *said))
 
 
 def _outcome(owned: OwnedResource, plan: Plan) -> AdmissionResult:

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 
+from attrs import evolve
+
 from enbr_core.admission.calls import Routine, WebhookConfig, with_store
 from enbr_core.admission.owned_resource import OwnedResource
 from enbr_core.admission.owners import with_previous_key
@@ -11,6 +13,7 @@ from enbr_core.model.finding import Finding, Reason, warning
 from enbr_core.model.key import identify
 from enbr_core.model.plan import Plan, Put
 from enbr_core.model.record import Creation, Record
+from enbr_core.model.secrets import LiveSecrets
 from enbr_core.model.snapshot import Composite
 from enbr_core.planner.mode import mode_of
 from enbr_core.planner.reconcile import ATTEMPTS, preview, reconcile
@@ -28,6 +31,7 @@ def back_up(
     *,
     write: bool = True,
     creation: Creation | None = None,
+    secrets: LiveSecrets | None = None,
 ) -> Routine[tuple[list[Plan], list[Finding]]]:
     """Store a resource's names, and then in each XR above it the way to the record below.
 
@@ -41,7 +45,7 @@ def back_up(
         level, blockers = yield from with_previous_key(each, config.now)
         # A record of its own would hide the one that its parent could not name.
         writes = write and not blockers
-        snapshot = level.live(None if level.nested else creation)
+        snapshot = level.live() if level.nested else evolve(level.live(creation), secrets=secrets)
         steps = (reconcile if writes else preview)(snapshot, level.settings, config.now)
         plan = yield from with_store(steps, level.settings, level.record_key if writes else "")
         plans.append(plan)

@@ -135,6 +135,22 @@ class ApplyObject:
 
 
 @frozen
+class ReadSecret:
+    """Answered with the Secret, or None. The answer is never kept."""
+
+    ref: Ref
+
+
+@frozen
+class WriteSecret:
+    """Create a Secret or, if it `exists`, send a merge patch."""
+
+    ref: Ref
+    manifest: Manifest = field(repr=False)
+    exists: bool
+
+
+@frozen
 class WithStore:
     """Run steps of the planner on the store that `settings` name. Answered with their result."""
 
@@ -144,7 +160,17 @@ class WithStore:
     writes: str = ""
 
 
-Call = Describe | ReadObject | FindClaimed | PatchObject | DeleteObject | ApplyObject | WithStore
+Call = (
+    Describe
+    | ReadObject
+    | FindClaimed
+    | PatchObject
+    | DeleteObject
+    | ApplyObject
+    | ReadSecret
+    | WriteSecret
+    | WithStore
+)
 _T = TypeVar("_T")
 Routine = Generator[Call, Any, _T]
 

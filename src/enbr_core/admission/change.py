@@ -9,11 +9,9 @@ from attrs import frozen
 
 from enbr_core.model import annotations as ann
 from enbr_core.model.manifest import Manifest, dig, list_at, map_at, text_at
+from enbr_core.model.snapshot import MANAGER as MANAGER
 from enbr_core.model.snapshot import NOTHING
 
-#: The field manager of what the webhook adds. An annotation that nobody owns is lost when an
-#: applier drops its own last one.
-MANAGER = "enbr-webhook"
 #: The one with which `enbr release` makes a restored name stay.
 RELEASE_MANAGER = "enbr-release"
 #: Where an entry of `managedFields` lists the annotations that it owns.

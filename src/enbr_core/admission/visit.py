@@ -5,7 +5,7 @@ the object                         gets
 is waiting                         what `arrival` says, and goes ahead unless that stops it
 is any other XR                    a visit to each of its resources
 is being given another ID          the next step of `renewal`
-is any other managed resource      its names stored, a lost ID restored, and a hold put on or off
+is any other managed resource      its names and Secrets stored or restored, and a hold or none
 """
 
 from attrs import evolve
@@ -39,6 +39,7 @@ from enbr_core.admission.local import local_mark
 from enbr_core.admission.owned_resource import OwnedResource, as_stray, is_deleting
 from enbr_core.admission.owners import locate
 from enbr_core.admission.review import public_reasons
+from enbr_core.admission.secrets import put_back, read_secrets
 from enbr_core.admission.waiting import going_ahead, is_waiting
 from enbr_core.errors import ConflictError, EnbrError
 from enbr_core.model import annotations as ann
@@ -63,6 +64,7 @@ _DOUBTS = (
 )
 #: With one of these, a new object might be stopped, or never be composed.
 _UNPLACED = (*PASSING, *_DOUBTS, Reason.OWNER_UNVERIFIED, Reason.IDENTITY_UNKNOWN)
+_WORTH_A_RETRY = (*PASSING, Reason.SECRET_NOT_SEALED, Reason.SECRET_NOT_RESTORED)
 _OUTLIVED = note(Reason.HOLD_OUTLIVED, "It is still held, although the reason for that is gone.")
 
 
@@ -135,7 +137,7 @@ def _patch(item: Manifest, outcome: AdmissionResult, task: Revisit) -> Routine[A
     is_unfinished = (
         outcome.later
         or is_waiting(changed(item, outcome.change))
-        or any(each.reason in PASSING for each in outcome.findings)
+        or any(each.reason in _WORTH_A_RETRY for each in outcome.findings)
         # Until now, the function may have taken the name out again for being out of its scope.
         or ann.BACKUP_SCOPE in outcome.change.annotations
     )
@@ -159,8 +161,15 @@ def _plan(
 
     # The ID of a resource that is dying may have moved to history a moment ago.
     stores = not (owned.stray or is_dying(item))
-    plans, findings = yield from back_up(owned, config, write=write and stores)
+    try:
+        secrets = yield from read_secrets(owned)
+    except EnbrError as error:  # Its names are stored all the same.
+        secrets = None
+        remarks.append(warning(Reason.SECRET_NOT_SEALED, f"Could not read its Secrets. {error}"))
+    plans, findings = yield from back_up(owned, config, write=write and stores, secrets=secrets)
     edit = plans[0].edits.get(owned.key, Edit())
+    if write:
+        remarks += yield from put_back(item, secrets, edit)
 
     is_live = stores and not is_deleting(item)
     name = _name_to_restore(item, edit) if is_live else Change()
@@ -182,7 +191,7 @@ def _plan(
         for each in findings
         if each.reason in PASSING or (stores and (name or each.reason is not Reason.RESTORED))
     ]
-    is_behind = is_orphan or (stores and any(plan.writes for plan in plans))
+    is_behind = is_orphan or bool(edit.secrets) or (stores and any(plan.writes for plan in plans))
     return AdmissionResult((*true, *said, *remarks), change.beyond(item), mark.later), is_behind
 
 

@@ -5,7 +5,7 @@ applies. One refusal would keep a whole Flux Kustomization out.
 
     the new object is                                          it is admitted
     ---------------------------------------------------------  --------------
-    a managed resource that the function holds                 as it is
+    held by the function, and names no Secret                  as it is
     a nested XR that the function has named, or a bound claim  as it is
     any other managed resource, nested XR or claim             paused
 """
@@ -21,6 +21,7 @@ from enbr_core.admission.review import Review
 from enbr_core.model import annotations as ann
 from enbr_core.model.finding import Reason, fatal
 from enbr_core.model.manifest import Manifest, controller_of, read_resource, text_at
+from enbr_core.model.secret_fields import secret_uses
 from enbr_core.settings.validate import Scope
 
 #: The value of `waiting` until there is a code to give.
@@ -49,7 +50,8 @@ def admit(review: Review, config: WebhookConfig) -> Routine[AdmissionResult]:
 
 def _must_wait(item: Manifest, kind: KindInfo, *, is_from_crossplane: bool) -> bool:
     if kind.managed:
-        return not (is_from_crossplane and is_held_by_function(item))
+        # Even a held resource's provider generates a password, and publishes what it can read.
+        return not (is_from_crossplane and is_held_by_function(item)) or bool(secret_uses(item))
     if kind.claim:
         return not is_bound(item)
     is_nested = kind.composite and bool(controller_of(item))

@@ -9,7 +9,7 @@ from functools import cached_property
 
 from attrs import evolve, field, frozen
 
-from enbr_core.cluster import remarks, stops
+from enbr_core.cluster import credentials, remarks, stops
 from enbr_core.cluster.in_use import is_elsewhere
 from enbr_core.cluster.look import look
 from enbr_core.cluster.objects import ClusterObject
@@ -76,6 +76,8 @@ class Audit:
     #: This control plane's. None if `records` are from an export.
     role: Role | None = None
     control_plane_id: str = ""
+    #: It is of a handover's target, whose Secrets are compared with those of the source.
+    has_source: bool = False
     _unmanaged: set[Unmanaged] = field(factory=set, init=False)
 
     @cached_property
@@ -151,7 +153,8 @@ class Audit:
             elif item.waiting or not self._is_harmless(item, xr):
                 node, lost = judge_resource(key, xr, self.allowed)
                 self._note_unmanaged(xr.source, key, item.ref.kind, *lost)
-                yield evolve(node, remarks=(*node.remarks, *self._before_webhook(key, xr)))
+                said = (*node.remarks, *self._before_webhook(key, xr), *self._credentials(key, xr))
+                yield evolve(node, remarks=said)
         for what, why in remarks.unjudged(xr.tree, xr.settings):
             yield remarks.node_of(what, Recovery.UNKNOWN, why)
 
@@ -160,6 +163,23 @@ class Audit:
         is_here = self.forest.platform.provider_configs.targets_this_cluster(item.config)
         wraps = xr.settings.found_by(item.wrapped.resource) if item.wrapped else FoundBy.NOTHING
         return xr.settings.is_recreatable(item.resource) or (is_here and wraps is FoundBy.NOTHING)
+
+    def _credentials(self, key: str, xr: AuditedXr) -> Iterator[Finding]:
+        item, entry, setup = xr.tree.resources[key], xr.entry(key), self.setups.of(xr.tree)
+        if item.waiting or item.resource.ready is None:
+            return  # Its provider has not looked yet, and that is said.
+        # Without sealing only the step notes a Secret's keys, and the Go function's notes none.
+        is_unrecorded = self.role is Role.STANDBY and (setup.webhook_only or not entry.kind)
+        for use in item.secrets:
+            lost = credentials.after_recovery(
+                item,
+                entry,
+                use,
+                self.forest.platform.secrets,
+                is_unrecorded=is_unrecorded and not self.has_source,
+            )
+            if lost and not self.allowed.is_given_up(use):
+                yield lost
 
     def _before_webhook(self, key: str, xr: AuditedXr) -> Iterator[Finding]:
         """What has no step and is older than the webhook has got neither its name nor a hold."""

@@ -1,6 +1,6 @@
 """The findings that a drill adds to the planner's decisions, because it reads the whole cluster."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 
 from attrs import evolve
 
@@ -14,59 +14,16 @@ from enbr_core.cluster.volatile_text import VolatileText
 from enbr_core.model import annotations as ann
 from enbr_core.model.finding import Finding, Reason
 from enbr_core.model.kinds import FoundBy
-from enbr_core.model.record import NO_ENTRY, Entry, Record
+from enbr_core.model.record import Entry
 from enbr_core.model.ref import Ref
-from enbr_core.model.wording import quoted, words_in
+from enbr_core.model.wording import quoted
 from enbr_core.planner.decide import unrestorable
-from enbr_core.planner.secrets import preserves
+from enbr_core.planner.preserve_keys import preserves
 from enbr_core.settings.resolve import Settings
 from enbr_core.settings.store_url import StoreUrl
 
-#: A Secret, and the key of a value in it that enbr keeps. `*` stands for all keys.
-SecretKey = tuple[Ref, str]
 #: The stores that go down with a cluster, or with a pod.
 _MORTAL = ("configmap", "memory", "sqlite")
-
-
-def preserved_secrets(tree: Tree, stored: Record | None) -> Iterator[SecretKey]:
-    """Yield the values that enbr keeps for an XR. With no record, take those that it would keep."""
-    for key, item in tree.resources.items():
-        if not preserves(item.resource):
-            continue
-        names = words_in(item.resource.annotations[ann.PRESERVE_KEYS])
-        if stored is not None:
-            sealed = frozenset(stored.entries.get(key, NO_ENTRY).sealed)
-            names = sealed if "*" in names else sealed & names
-        yield from ((item.ref, name) for name in names)
-
-
-def lost_credential(item: ClusterObject, preserved: Collection[SecretKey]) -> Iterator[Finding]:
-    """Only the credential's own Secret counts. Nothing shows that another one holds a copy."""
-    if (credential := item.credential) is None:
-        return
-    home = credential.namespace or item.ref.namespace
-    for secret, key in preserved:
-        is_at_home = secret.namespace == home or not (secret.namespace and home)
-        has_key = key in ("*", credential.key) or not credential.key
-        if secret.name == credential.secret != "" and is_at_home and has_key:
-            return
-    where = f"the Secret {credential.secret!r}" if credential.secret else "its Secret"
-    if credential.regenerated:
-        listing = f" listing {credential.key!r}" if credential.key else ""
-        yield problem(
-            Reason.GENERATED_PASSWORD,
-            f"Its provider generates a new password or token unless {where} exists.",
-            f"Compose that Secret with {ann.PRESERVE_KEYS}{listing}. Or back it up, to restore it "
-            f"first, and annotate this resource with {ann.ACCEPT}: GeneratedPassword.",
-        )
-    else:
-        yield problem(
-            Reason.CONNECTION_DETAILS_LOST,
-            f"The cloud shows its credential only at creation, so {where} would come back without "
-            "it.",
-            f"Copy it into a composed Secret with {ann.PRESERVE_KEYS}, or plan to rotate it. Then "
-            f"annotate the resource with {ann.ACCEPT}: ConnectionDetailsLost.",
-        )
 
 
 def unsealed_secrets(tree: Tree) -> Iterator[Finding]:
@@ -75,7 +32,7 @@ def unsealed_secrets(tree: Tree) -> Iterator[Finding]:
         yield problem(
             Reason.SECRET_NOT_SEALED,
             f"The webhook does not preserve Secrets, so {quoted(keys)} would get new values.",
-            "Add the enbr step to its Composition, with a sealing key.",
+            "Have its Composition run the enbr step.",
         )
 
 

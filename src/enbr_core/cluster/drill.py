@@ -10,7 +10,7 @@ from functools import cached_property
 
 from attrs import evolve, frozen
 
-from enbr_core.cluster import cautions, remarks, stops, targets
+from enbr_core.cluster import cautions, credentials, remarks, stops, targets
 from enbr_core.cluster.look import troubles
 from enbr_core.cluster.objects import ClusterObject
 from enbr_core.cluster.rebuilt_xr import Rebuild, RebuiltTree, RebuiltXr
@@ -194,7 +194,11 @@ class Drill:
         if decision.outcome is Outcome.ADOPTED and not is_here:
             yield from self._beyond_name(xr, key, wanted)
         if decision.outcome is not Outcome.HARMLESS:
-            yield from cautions.lost_credential(wanted, xr.secrets)
+            is_stored = decision.outcome is Outcome.ADOPTED and not self.rebuild.is_scratch
+            secrets = self.forest.platform.secrets
+            yield from credentials.in_rebuild(
+                live, entry, xr.settings, secrets, is_stored=is_stored
+            )
         if not xr.settings.is_recreatable(wanted.resource):
             yield from cautions.wrapped_resource(wanted, xr.settings, configs, xr.volatile)
 

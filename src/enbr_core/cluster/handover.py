@@ -1,6 +1,6 @@
 """Whether a cluster id may move to another live control plane, judged by one look at each."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from enum import StrEnum
 
@@ -10,6 +10,7 @@ from enbr_core.calls import Steps, list_all
 from enbr_core.cluster.audit import Audit, AuditReport
 from enbr_core.cluster.backup import plan_backup
 from enbr_core.cluster.creations import unfinished_creations
+from enbr_core.cluster.credentials import differences
 from enbr_core.cluster.fence import Opening, openings
 from enbr_core.cluster.objects import ClusterObject
 from enbr_core.errors import ConflictError, InputError
@@ -118,7 +119,32 @@ def compare(source: Audit, target: Audit) -> AuditReport:
         *unfinished_creations(source, Side.SOURCE),
         *unfinished_creations(target, Side.TARGET),
     )
-    return evolve(report, remarks=(*report.remarks, *lacking, *creations))
+    return evolve(
+        report, remarks=(*report.remarks, *lacking, *creations, *_secrets(source, target))
+    )
+
+
+def _secrets(source: Audit, target: Audit) -> Iterator[Finding]:
+    """Every value that a resource owns on the source must be on the target."""
+    old, new = source.forest.platform.secrets, target.forest.platform.secrets
+    seals = all(each.setups.webhook and each.setups.webhook.seals for each in (source, target))
+    counterparts = defaultdict(list)
+    for item, name in _cloud_names(target):
+        for use in item.secrets if not item.waiting else ():
+            counterparts[item.ref.kind, name, use.role].append(use)
+    for item, name in _cloud_names(source):
+        for use in item.secrets:
+            is_own = old.is_owned_by(use, item.uid)
+            if not (use.is_written_by_provider if is_own is None else is_own):
+                continue
+            found = [
+                None
+                if target.allowed.is_given_up(other)
+                else differences((use, old), (other, new), seals=seals)
+                for other in counterparts[item.ref.kind, name, use.role]
+            ]
+            if all(found):  # Of several resources with one kind and name, one is its counterpart.
+                yield from filter(None, found[:1])
 
 
 def _cloud_names(audit: Audit) -> Iterator[tuple[ClusterObject, str]]:

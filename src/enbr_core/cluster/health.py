@@ -13,7 +13,9 @@ _SHOWN_BYTES = 600
 _JUDGED_AFRESH = {
     Reason.ANNOTATION_NOT_PRESERVED,
     Reason.APPROVAL_PENDING,
+    Reason.CONNECTION_DETAILS_LOST,
     Reason.CREATION_INCOMPLETE,
+    Reason.GENERATED_PASSWORD,
     Reason.IDENTITY_UNKNOWN,
     Reason.NOT_ENABLED,
     Reason.NOT_RESTORABLE,
@@ -22,6 +24,7 @@ _JUDGED_AFRESH = {
     Reason.OUT_OF_SCOPE,
     Reason.PURGING,
     Reason.RESTORE_ONLY,
+    Reason.SECRET_TOO_LARGE,
     Reason.STORE_NOT_DURABLE,
 }
 _HEEDED = {reason.value: reason for reason in UNPROTECTED if reason not in _JUDGED_AFRESH}

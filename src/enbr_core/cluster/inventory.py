@@ -43,6 +43,7 @@ class Inventory:
         ours = not is_builtin(ref.group) or text_at(metadata, "annotations", ann.RESOURCE_KEY)
         if (ours or ref.kind == "ConfigMap") and not self._is_newest(ref, metadata):
             return
+        self.platform.secrets.add(body)
         if self.platform.add(body) or not ref.kind:
             return
         item = read_object(body, ref)

@@ -21,7 +21,7 @@ def _limits(rebuild: Rebuild, forest: Forest) -> Iterator[str]:
     if setups.assumes_chart:
         yield (
             "Nothing that was read shows enbr, so the cluster is judged as if the chart were "
-            "installed. If it has enbr, include that and the Compositions."
+            "installed with a sealing key. If it has enbr, include that and the Compositions."
         )
     elif is_scratch:
         yield "This drill used a scratch store. To test the real one, add --store URL."

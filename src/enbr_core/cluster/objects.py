@@ -15,7 +15,6 @@ from enbr_core.cluster.provider_configs import Wrapped, read_wrapped
 from enbr_core.cluster.spec_fields import SpecField, suspect_fields
 from enbr_core.model import annotations as ann
 from enbr_core.model import manifest
-from enbr_core.model.credentials import Credential, credential_of
 from enbr_core.model.decision import Hold
 from enbr_core.model.generated import ADDED, LONGEST_PREFIX
 from enbr_core.model.kinds import is_builtin
@@ -32,6 +31,8 @@ from enbr_core.model.owners import resources_of
 from enbr_core.model.provider_configs import read_config_ref
 from enbr_core.model.record import PastName
 from enbr_core.model.ref import Ref
+from enbr_core.model.secret_fields import secret_uses
+from enbr_core.model.secrets import SecretUse
 from enbr_core.model.snapshot import (
     COMPOSED_MANAGER,
     NO_EXTRAS,
@@ -94,7 +95,8 @@ class ClusterObject:
     live: bool = True
     #: The spec fields that may hold an XR's UID or a generated name.
     suspects: tuple[SpecField, ...] = ()
-    credential: Credential | None = None
+    #: The Secrets that it may own.
+    secrets: tuple[SecretUse, ...] = ()
     #: The ProviderConfig of a Release or an Object.
     config: Ref | None = None
     wrapped: Wrapped | None = None
@@ -194,7 +196,7 @@ def read_object(body: Manifest, ref: Ref) -> ClusterObject:
         has_generate_name=bool(prefix) and ref.name.startswith(prefix[:LONGEST_PREFIX]),
         live=bool(resource.resource_version or resource.created or resource.ready is not None),
         suspects=suspect_fields(spec, hints) if key or resource.provided else (),
-        credential=credential_of(ref.group, ref.kind, spec) if resource.provided else None,
+        secrets=secret_uses(body) if resource.provided else (),
         config=config,
         wrapped=read_wrapped(body) if config else None,
         renamed_by_hand=resource.creation_begun and _is_renamed_by_hand(metadata),

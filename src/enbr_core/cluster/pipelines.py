@@ -8,6 +8,7 @@ from attrs import define, field, frozen
 from enbr_core.admission.injection import COMPOSITION, FUNCTION, PipelineStep, steps_in, takes_step
 from enbr_core.cluster.provider_configs import ProviderConfigs
 from enbr_core.cluster.providers import Providers
+from enbr_core.cluster.secrets import Secrets
 from enbr_core.cluster.webhook import MUTATING, VALIDATING, Webhook, WebhookObjects
 from enbr_core.model.annotations import RESOURCE_KEY
 from enbr_core.model.manifest import Manifest, condition_of, list_at, map_at, text_at
@@ -60,6 +61,7 @@ class Platform:
     composition_of: dict[str, str] = field(factory=dict)
     provider_configs: ProviderConfigs = field(factory=ProviderConfigs)
     providers: Providers = field(factory=Providers)
+    secrets: Secrets = field(factory=Secrets)
     webhook_objects: WebhookObjects = field(factory=WebhookObjects)
     #: By the name of a Function.
     _packages: dict[str, str] = field(factory=dict)

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 
 from attrs import evolve, field, frozen
 
-from enbr_core.cluster import cautions, remarks, targets
+from enbr_core.cluster import remarks, targets
 from enbr_core.cluster.look import blank_draft, look
 from enbr_core.cluster.report import problem
 from enbr_core.cluster.setup import Setup, Setups
@@ -80,8 +80,6 @@ class RebuiltXr:
     #: Its live resources, beside what its composition wants after the rebuild.
     snapshot: Snapshot
     volatile: VolatileText
-    #: The values that come back, in this XR's Secrets and those of the XRs above it.
-    secrets: frozenset[cautions.SecretKey]
     #: Why nothing restores it, whatever the store holds.
     obstacle: Finding | None
     #: Why its first reconcile would stop before it decides anything.
@@ -182,10 +180,6 @@ class RebuiltTree:
         if needs_role and not (rebuild.is_scratch or rebuild.is_registered(settings)):
             stop = _UNREGISTERED
 
-        secrets = parent.secrets if parent else frozenset()
-        if not (setup.webhook_only or obstacle):
-            sealed = None if rebuild.is_scratch else arrival.record
-            secrets |= frozenset(cautions.preserved_secrets(rendering or tree, sealed))
         return RebuiltXr(
             tree=tree,
             rendering=rendering,
@@ -195,7 +189,6 @@ class RebuiltTree:
             stored=today.record if rebuild.is_scratch else today.found.record,
             snapshot=snapshot,
             volatile=self._volatile,
-            secrets=secrets,
             obstacle=obstacle,
             stop=stop,
         )

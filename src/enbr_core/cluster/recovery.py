@@ -15,10 +15,12 @@ The first row that fits gives the state:
 """
 
 from enum import StrEnum
+from fnmatch import fnmatchcase
 
 from attrs import evolve, frozen
 
 from enbr_core.cluster import remarks, stops
+from enbr_core.cluster.credentials import gone_name
 from enbr_core.cluster.objects import ClusterObject, as_desired
 from enbr_core.cluster.report import Node, hint, problem
 from enbr_core.cluster.tree import Tree
@@ -27,6 +29,7 @@ from enbr_core.model.decision import Hold
 from enbr_core.model.finding import Finding, Reason
 from enbr_core.model.kinds import is_listed, is_named_after_object
 from enbr_core.model.record import NO_ENTRY, Cause, Entry, Record
+from enbr_core.model.secrets import SecretUse
 from enbr_core.model.timestamps import seconds
 from enbr_core.model.wording import purge, quoted, set_id
 from enbr_core.planner.draft import Draft
@@ -53,13 +56,16 @@ class Recovery(StrEnum):
 class Allowances:
     """What the user vouches for. A standby may not write, so none of this is stored."""
 
-    #: Cloud IDs, and patterns of record keys, that are gone for good.
+    #: Cloud IDs, and patterns of record keys and of Secrets, that are gone for good.
     gone: tuple[str, ...] = ()
     #: Kinds that do not become Ready while they are held.
     unready: tuple[str, ...] = ()
 
     def is_gone(self, external_name: str) -> bool:
         return external_name in self.gone
+
+    def is_given_up(self, use: SecretUse) -> bool:
+        return any(fnmatchcase(gone_name(use), p) for p in self.gone if p.startswith("secret:"))
 
 
 @frozen

@@ -31,9 +31,11 @@ from enbr_core.settings.step_input import Input
 from enbr_core.settings.store_url import StoreUrl
 from enbr_core.settings.validate import Scope
 
-#: The chart with its default values. It demands a cluster id, and which one makes no difference.
+#: The chart with a sealing key. It demands a cluster id, and which one makes no difference.
 _CHART = Webhook(
-    deployment=DeploymentSettings({"cluster-id": "default"}).for_webhook(), seen=True, injects=True
+    deployment=DeploymentSettings({"cluster-id": "default"}).for_webhook(seals=True),
+    seen=True,
+    injects=True,
 )
 _OFF = problem(
     Reason.NOT_ENABLED,
@@ -107,7 +109,10 @@ class Setup:
         # Roles change the defaults. But the records are the same for every control plane, so a
         # command reads them as none.
         settings = resolve_settings(xr, given, deployment)
-        return evolve(settings, control_plane_id="", has_webhook=self.webhook is not None)
+        seals = self.webhook is not None and self.webhook.seals
+        return evolve(
+            settings, control_plane_id="", has_webhook=self.webhook is not None, seals=seals
+        )
 
     @property
     def has_roles(self) -> bool:

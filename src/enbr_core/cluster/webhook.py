@@ -4,9 +4,10 @@ from collections.abc import Iterator
 
 from attrs import define, field, frozen
 
-from enbr_core.cluster.report import problem
+from enbr_core.cluster.report import hint, problem
 from enbr_core.model.finding import Finding, Reason
 from enbr_core.model.manifest import Manifest, list_at, map_at, text_at
+from enbr_core.settings import validate
 from enbr_core.settings.sources import DeploymentSettings
 
 LABELS = {"app.kubernetes.io/name": "enbr", "app.kubernetes.io/component": "webhook"}
@@ -35,6 +36,10 @@ _FUNCTION_DOWN = problem(
     "Run `kubectl describe function enbr`, and look at its pods.",
 )
 
+_ABRIDGED = hint(
+    Reason.LIMIT,
+    "The dump only outlines the webhook's registrations, so they are taken to be the chart's.",
+)
 #: A namespace and a name.
 Address = tuple[str, str]
 
@@ -52,6 +57,12 @@ class Webhook:
     registered: str = ""
     #: Why it cannot be relied on.
     faults: tuple[Finding, ...] = ()
+    #: The Secret with its sealing keys, if its Deployment was read and mounts one.
+    sealing_secret: Address | None = None
+
+    @property
+    def seals(self) -> bool:
+        return self.deployment.get("sealing").lower() in validate.ON
 
     @property
     def down(self) -> bool:
@@ -69,6 +80,9 @@ class WebhookObjects:
     #: Each registered webhook, by the first word of its name.
     _hooks: dict[str, Manifest] = field(factory=dict)
     _registered: str = ""
+    #: The registrations come from no API server and have no rule, so somebody has shortened them.
+    _is_abridged: bool = True
+    _sealing_secret: Address | None = None
     #: Whether each Deployment is seen to have no available replica.
     _is_down: dict[Address | None, bool] = field(factory=dict)
 
@@ -80,8 +94,14 @@ class WebhookObjects:
         for hook in list_at(body, "webhooks"):
             name = text_at(hook, "name").removesuffix(".enbr.fn.crossplane.io")
             self._hooks[name] = map_at(hook)
+            if metadata.get("resourceVersion") or metadata.get("uid") or list_at(hook, "rules"):
+                self._is_abridged = False
             if name == "create":
                 self._registered = text_at(metadata, "creationTimestamp")
+        for volume in list_at(body, "spec", "template", "spec", "volumes"):
+            if text_at(volume, "name") == "sealing-keys":
+                name = text_at(volume, "secret", "secretName")
+                self._sealing_secret = (text_at(metadata, "namespace"), name)
         if body["kind"] == "Deployment" and "status" in body:
             address = (text_at(metadata, "namespace"), text_at(metadata, "name"))
             self._is_down[address] = not map_at(body, "status").get("availableReplicas")
@@ -101,7 +121,8 @@ class WebhookObjects:
             seen=seen,
             injects="inject" in self._hooks,
             registered=self._registered,
-            faults=tuple(self._faults()),
+            faults=(_ABRIDGED,) if self._is_abridged else tuple(self._faults()),
+            sealing_secret=self._sealing_secret,
         )
 
     def _faults(self) -> Iterator[Finding]:

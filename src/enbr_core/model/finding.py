@@ -90,6 +90,10 @@ class Reason(StrEnum):
     DELETED_BEFORE = "DeletedBefore", _TROUBLE
     #: An earlier object is being deleted, and takes the stored ID with it. Wait.
     STILL_DELETING = "StillDeleting", _TROUBLE
+    #: Something else owns the connection Secret that the sealed values are for. Name another.
+    SECRET_TAKEN = "SecretTaken", _TROUBLE
+    #: The API server did not let the webhook write a Secret. Check that its namespace exists.
+    SECRET_NOT_RESTORED = "SecretNotRestored", _TROUBLE
     #: The XR's CompositionRevision has not got the step yet. Wait until the Function is healthy.
     STEP_PENDING = "StepPending", _TROUBLE
     #: The resource is marked as composed, but no XR lists it, so it is not created or backed up.
@@ -173,6 +177,12 @@ class Reason(StrEnum):
     NOT_STORED = "NotStored", _RISK
     #: The resource is held until you approve its adoption. Run `enbr adopt FILE --approve`.
     APPROVAL_PENDING = "ApprovalPending", _TROUBLE
+    #: A Secret does not fit into its record. Use a bucket as the store.
+    SECRET_TOO_LARGE = "SecretTooLarge", _RISK
+    #: A provider would generate a new password, or has. Turn sealing on, or restore its Secret.
+    GENERATED_PASSWORD = "GeneratedPassword", _RISK
+    #: A connection Secret would lose a value, or has. Turn sealing on, or replace the credential.
+    CONNECTION_DETAILS_LOST = "ConnectionDetailsLost", _RISK
 
     # What only a command sees, because it reads the whole cluster
     #: The XR's claim is bound to another XR, so `enbr backup` does not store it.
@@ -185,8 +195,6 @@ class Reason(StrEnum):
     EMPTY_CLUSTER = "EmptyCluster", _TROUBLE
     #: The Function `enbr` is not healthy, so every XR that has its step waits.
     FUNCTION_DOWN = "FunctionDown", _TROUBLE
-    #: The provider makes a new password unless its Secret comes back first.
-    GENERATED_PASSWORD = "GeneratedPassword", _RISK
     #: The step still runs the Go function.
     GO_FUNCTION = "GoFunction", _RISK
     #: An XR is not Ready and shows no resources. A manifest from Git looks like this.
@@ -241,8 +249,6 @@ class Reason(StrEnum):
     RECORD_MOVED = "RecordMoved", _CHANGE
     #: An entry moved to the resource's new name in the composition.
     ENTRY_RENAMED = "EntryRenamed", _CHANGE
-    #: An adopted resource lacks a connection detail that it had. Rotate the credential.
-    CONNECTION_DETAILS_LOST = "ConnectionDetailsLost", _CHANGE
     #: A Secret's values were encrypted and stored.
     SEALED = "Sealed", _CHANGE
     #: The XR's records were removed.
@@ -269,6 +275,8 @@ class Reason(StrEnum):
     NOTHING_TO_RESTORE = "NothingToRestore", _INFO
     #: A stored name or a sealed value was put back.
     RESTORED = "Restored", _INFO
+    #: A Secret got its sealed values back.
+    SECRET_RESTORED = "SecretRestored", _INFO
     #: An update dropped an external name or an object's references, and they were put back.
     NAME_KEPT = "NameKept", _INFO
     #: A hold began, or was put back.
@@ -281,8 +289,7 @@ class Reason(StrEnum):
 
 UNPROTECTED = tuple(reason for reason in Reason if reason.effect in (_TROUBLE, _RISK))
 CHANGES = frozenset(reason for reason in Reason if reason.effect is _CHANGE)
-#: A lost credential is news once to the function, and a risk that lasts to a report.
-ACCEPTABLE = frozenset(r for r in Reason if r.effect is _RISK) | {Reason.CONNECTION_DETAILS_LOST}
+ACCEPTABLE = frozenset(r for r in Reason if r.effect is _RISK)
 
 
 def _bounded(message: str) -> str:

@@ -45,6 +45,8 @@ class Edit:
     values: Mapping[str, bytes] = field(default=NOTHING, repr=False)
     #: With `observe_only`, also allow `LateInitialize`. See `held_policies`.
     saves_id: bool = False
+    #: By role, values for the Secrets that it owns. Only the webhook writes them.
+    secrets: Mapping[str, Mapping[str, bytes]] = field(default=NOTHING, repr=False)
 
     def __or__(self, other: "Edit") -> "Edit":
         if other is NO_EDIT:
@@ -60,6 +62,7 @@ class Edit:
             {**self.tags, **other.tags},
             {**self.values, **other.values},
             self.saves_id or other.saves_id,
+            self.secrets or other.secrets,
         )
 
 

@@ -5,7 +5,7 @@ code is passed on, with these words. The webhook's log and the commands have the
 """
 
 from enbr_core.model.finding import Finding, Reason, note
-from enbr_core.model.wording import purge, subject
+from enbr_core.model.wording import GIVE_UP_SEALED, purge, subject
 
 _PURGE = purge("NAME")
 _LOOK_IN_CLOUD = (
@@ -18,6 +18,7 @@ _ELSEWHERE = "`enbr status` and the webhook's log give the cause and the way out
 #: What enbr has done, and is worth an Event.
 DONE = {
     Reason.RESTORED: "It has got its name back from the store.",
+    Reason.SECRET_RESTORED: "Its Secret has got its values back from the store.",
     Reason.HELD: "It is held at managementPolicies [Observe]. The annotation "
     "fn.crossplane.io/held says why.",
     Reason.RELEASED: "It is no longer held, and has its own management policies again.",
@@ -52,6 +53,17 @@ _STOPS = {
     "crossplane.io/composition-resource-name.",
     Reason.CANNOT_HOLD: "It must be held, but its kind has no managementPolicies. Upgrade its "
     "provider, or add the kind to recreatable.",
+    Reason.SEAL_BROKEN: "Its sealed Secrets do not open. Give the chart the sealing key that the "
+    f"earlier cluster had. {GIVE_UP_SEALED}",
+    Reason.SECRET_NOT_SEALED: "Its Secrets cannot be read or opened. Check that the sealing key's "
+    "Secret exists, or that KMS answers. The webhook's log has the cause.",
+    Reason.SECRET_TAKEN: "Something else owns its connection Secret, so the sealed values cannot "
+    "come back. Wait until that Secret is gone, or name another one.",
+    Reason.SECRET_NOT_RESTORED: "The webhook could not write its Secret. Check that the Secret's "
+    "namespace exists. This then goes ahead by itself.",
+    Reason.GENERATED_PASSWORD: "Its password Secret is missing, and its provider would generate a "
+    "password that the cloud resource does not have. Create that Secret. To have a new password, "
+    "annotate the resource with fn.crossplane.io/accept: GeneratedPassword.",
     Reason.OBJECT_CHANGED: "The object has changed since this request was made. Try again.",
     Reason.STEP_PENDING: "It was composed without the step protect-names, which restores its "
     "generated name. Crossplane tries again once the Function enbr is healthy.",

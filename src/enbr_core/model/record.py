@@ -21,6 +21,25 @@ class Creation:
 
 
 @frozen(kw_only=True)
+class SealedSecret:
+    """The values of one Secret that a managed resource owns. Format 3."""
+
+    #: Where the spec names the Secret: `connection`, or a field such as `passwordSecretRef`.
+    role: str
+    #: The cloud resource that the values belong to. Empty while that is being created.
+    external_name: str = ""
+    #: The keys that had a value. With none, the resource was seen to own no value in this role.
+    keys: tuple[str, ...] = ()
+    #: The sealed values. A key lacks one if the store had no room for it.
+    tokens: Mapping[str, str] = field(factory=dict)
+    #: When a value last changed, by the API server's clock.
+    written: str = ""
+    #: The UIDs of the object and of the Secret that were last seen with these values.
+    holder: str = ""
+    secret: str = ""
+
+
+@frozen(kw_only=True)
 class Entry:
     """What is known of one composed resource. The Go function knows only the first two fields."""
 
@@ -61,6 +80,8 @@ class Entry:
     creation: Creation | None = None
     #: The `creationTimestamp` of the restored object whose provider has found the ID. Format 3.
     found_by: str = ""
+    #: The Secrets that it owns, under this ID and under the last few, the latest last. Format 3.
+    secrets: tuple[SealedSecret, ...] = ()
     #: `enbr adopt` stored the external name, and nobody has approved the take-over yet. Format 3.
     unapproved: bool = False
 

@@ -1,8 +1,10 @@
 """References to Kubernetes objects."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
-from enbr_core.model.manifest import Manifest, map_at, text_at
+#: The test for `dict` is many times quicker, so it goes first.
+_MAPPINGS = (dict, Mapping)
 
 
 class Ref(NamedTuple):
@@ -14,12 +16,14 @@ class Ref(NamedTuple):
     name: str
 
     @classmethod
-    def of(cls, manifest: Manifest) -> "Ref":
+    def of(cls, manifest: object) -> "Ref":
         """Take it from an object, or from a reference to one."""
-        place = map_at(manifest, "metadata") or manifest
-        group = text_at(manifest, "apiVersion").rpartition("/")[0]
-        kind = text_at(manifest, "kind")
-        return cls(group, kind, text_at(place, "namespace"), text_at(place, "name"))
+        body = manifest if isinstance(manifest, _MAPPINGS) else {}
+        metadata = body.get("metadata")
+        place = metadata if metadata and isinstance(metadata, _MAPPINGS) else body
+        parts = body.get("apiVersion"), body.get("kind"), place.get("namespace"), place.get("name")
+        version, kind, namespace, name = (each if isinstance(each, str) else "" for each in parts)
+        return cls(version.rpartition("/")[0], kind, namespace, name)
 
     def __str__(self) -> str:
         return f"{self.kind} {self.namespace}{'/' if self.namespace else ''}{self.name}".strip()

@@ -9,6 +9,7 @@ from attrs import field, frozen
 
 from enbr_core.model import annotations as ann
 from enbr_core.model.record import Creation
+from enbr_core.model.secrets import LiveSecrets
 from enbr_core.model.timestamps import seconds
 from enbr_core.model.wording import words_in
 
@@ -16,6 +17,9 @@ from enbr_core.model.wording import words_in
 NOTHING: Mapping[str, Any] = MappingProxyType({})
 
 COMPOSED_MANAGER = "apiextensions.crossplane.io/composed"
+#: The field manager of what the webhook writes. An annotation that nobody owns is lost when an
+#: applier drops its own last one.
+MANAGER = "enbr-webhook"
 _OBSERVING = frozenset({"Observe", "LateInitialize"})
 
 
@@ -289,6 +293,8 @@ class Snapshot:
     rebuild: bool = False
     #: The provider of its one resource asks whether it may begin this creation.
     creation: Creation | None = None
+    #: The Secrets that its one resource names. Only the webhook reads them.
+    secrets: LiveSecrets | None = None
 
     def live(self, key: str) -> Resource | None:
         """Return the object that desired resource `key` will be applied to, if it exists.

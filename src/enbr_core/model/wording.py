@@ -6,6 +6,11 @@ from collections.abc import Iterable
 
 _LISTED = 10
 _GAP = " [...] "
+#: The way out when sealed values do not open. A purge would give the ID up with them.
+GIVE_UP_SEALED = (
+    "If the key is lost for good, annotate the resource or its XR with fn.crossplane.io/accept: "
+    "SealBroken, which gives the values up."
+)
 
 
 def set_id(resource: str, key: str = "KEY", *, to: str = "", new: bool = False) -> str:

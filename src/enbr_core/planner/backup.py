@@ -15,10 +15,10 @@ from enbr_core.model.manifest import preserved_names
 from enbr_core.model.record import NO_ENTRY, Cause, Entry, PastName, Record
 from enbr_core.model.snapshot import Policies, Resource, Snapshot, Source
 from enbr_core.model.timestamps import seconds
-from enbr_core.model.wording import listed, set_id
+from enbr_core.model.wording import set_id
 from enbr_core.planner import scope
 from enbr_core.planner.borrowed import is_owned, still_observes, with_ownership
-from enbr_core.planner.creations import has_ended, has_found
+from enbr_core.planner.creations import has_ended, has_found, is_adopted
 from enbr_core.planner.evidence import is_confirmed, is_older, is_placeholder
 from enbr_core.settings.resolve import Settings
 from enbr_core.settings.validate import Scope
@@ -161,7 +161,7 @@ class _Update:
             self._retire(cause_for(old, Cause.REPLACED), old.external_name, old.resource_name)
             self._say_replaced(old.external_name)
             old = NO_ENTRY
-        entry = self._annotations(self._connection_keys(self._external_name(old)), old)
+        entry = self._annotations(self._connection_keys(self._external_name(old), old), old)
         if observed.name and old.resource_name not in ("", observed.name):
             self._retire(Cause.REPLACED, resource_name=old.resource_name)
         names = (observed.name or old.resource_name, entry.external_name)
@@ -251,19 +251,16 @@ class _Update:
         """Whether what the object leaves out is meant. An old dump may predate it."""
         return self.source.current and bool(self.observed.ready)
 
-    def _connection_keys(self, entry: Entry) -> Entry:
+    def _connection_keys(self, entry: Entry, old: Entry) -> Entry:
         observed = self.observed
+        if entry.external_name != old.external_name and entry.connection_keys:
+            entry = evolve(entry, connection_keys=())
         if not observed.ready or observed.connection_keys is None:
             return entry  # Details come and go before Ready.
-        lost = sorted(set(entry.connection_keys) - set(observed.connection_keys))
-        if lost and ann.EXTERNAL_NAME_RESTORED in observed.annotations:
-            message = (
-                f"Resource {self.key!r} was adopted without its connection details "
-                f"{listed(lost)}: the cloud shows some only at creation. Unless a Secret with "
-                f"{ann.PRESERVE_KEYS} holds them, restore them by hand or rotate them."
-            )
-            self._say(warning, Reason.CONNECTION_DETAILS_LOST, message)
-        return _with(entry, connection_keys=observed.connection_keys)
+        keys = observed.connection_keys
+        if keys != entry.connection_keys and is_adopted(observed):  # So that the loss is seen.
+            keys = tuple(sorted({*keys, *entry.connection_keys}))
+        return _with(entry, connection_keys=keys)
 
     def _retire(self, cause: Cause, external_name: str = "", resource_name: str = "") -> None:
         self.past.append(

@@ -60,6 +60,11 @@ def was_given_its_id(observed: Resource) -> bool:
     return ann.EXTERNAL_NAME_RESTORED in observed.annotations
 
 
+def is_adopted(observed: Resource) -> bool:
+    """Whether the object has not created its cloud resource, whoever gave it the ID."""
+    return not observed.creation_begun or was_given_its_id(observed)
+
+
 def has_found(observed: Resource, entry: Entry) -> bool:
     """Whether the provider of a restored object has found the stored ID."""
     is_stored = observed.known_name == entry.external_name

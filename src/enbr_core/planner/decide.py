@@ -45,7 +45,7 @@ from enbr_core.planner.borrowed import may_restore
 from enbr_core.planner.creations import began_earlier
 from enbr_core.planner.holds import hold_for
 from enbr_core.planner.mode import Mode
-from enbr_core.planner.secrets import preserves
+from enbr_core.planner.preserve_keys import preserves
 from enbr_core.settings.resolve import Settings
 from enbr_core.settings.validate import NameConflict
 

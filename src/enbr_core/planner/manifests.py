@@ -16,7 +16,7 @@ from enbr_core.model.manifest import (
 )
 from enbr_core.model.plan import Edit, held_policies
 from enbr_core.model.snapshot import NOTHING, Snapshot
-from enbr_core.planner.secrets import preserves
+from enbr_core.planner.preserve_keys import preserves
 from enbr_core.settings.resolve import Settings
 
 

@@ -171,8 +171,7 @@ def _reported(draft: Draft, snapshot: Snapshot, settings: Settings) -> Iterator[
     """Leave out the changes that were not made, and add what is true of the whole XR."""
     behind = sorted({f.resource for f in draft.findings if f.reason is Reason.BACKED_UP})
     for finding in draft.findings:
-        made = draft.writable or draft.mode is Mode.PURGE or finding.reason not in CHANGES
-        if made or finding.reason is Reason.CONNECTION_DETAILS_LOST:
+        if draft.writable or draft.mode is Mode.PURGE or finding.reason not in CHANGES:
             yield finding
     if draft.mode.stops_creation and behind:
         message = f"{draft.mode.why_it_stops}, so the names of {quoted(behind)} are not stored."

@@ -15,7 +15,7 @@ from enbr_core.planner.holds import hold_edits, withhold_for_holds
 from enbr_core.planner.keep_in_use import keep_in_use
 from enbr_core.planner.mode import Mode, mode_of
 from enbr_core.planner.nested import hand_down
-from enbr_core.planner.secrets import keep_values
+from enbr_core.planner.preserve_keys import keep_values
 from enbr_core.settings import validate
 from enbr_core.settings.resolve import Settings
 

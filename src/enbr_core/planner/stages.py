@@ -9,7 +9,7 @@ from enbr_core.model.key import identify
 from enbr_core.model.record import Entry, Record
 from enbr_core.model.role import Role
 from enbr_core.model.snapshot import Snapshot
-from enbr_core.planner import nested, renames, secrets
+from enbr_core.planner import nested, preserve_keys, renames
 from enbr_core.planner.aws_tag_search import search_tags
 from enbr_core.planner.backup import back_up
 from enbr_core.planner.borrowed import borrowed_ids, give_up_borrowed
@@ -23,6 +23,8 @@ from enbr_core.planner.rebuild import decide_rebuild
 from enbr_core.planner.recreation import handle_recreation
 from enbr_core.planner.restore import restore
 from enbr_core.planner.role import explain_role, read_role
+from enbr_core.planner.sealing import seal_secrets
+from enbr_core.planner.secret_risks import secret_risks
 from enbr_core.planner.sources import check_unused_source
 from enbr_core.planner.writes import check_size, plan_writes
 from enbr_core.settings.resolve import Settings
@@ -52,6 +54,7 @@ def make_draft(snapshot: Snapshot, settings: Settings, now: str) -> Steps[Draft]
     draft = yield from _preserve_secrets(draft)
     draft = yield from _restore_names(draft)
     draft = judge_creation(draft)
+    draft = yield from seal_secrets(draft)
     draft = _decide_for_live(draft, draft.record)
     draft = yield from _check_record(draft)
     draft = hold_resources(draft)
@@ -108,8 +111,8 @@ def _note_nested_xrs(draft: Draft) -> Steps[Draft]:
 def _preserve_secrets(draft: Draft) -> Steps[Draft]:
     if not draft.snapshot.source.composed:
         return draft
-    kept = yield from secrets.preserve(
-        draft.record, draft.me.alias, draft.snapshot, seal=draft.writable
+    kept = yield from preserve_keys.preserve(
+        draft.record, draft.me.alias, draft.snapshot, draft.settings, seal=draft.writable
     )
     draft = draft.adding(kept.findings, kept.edits)
     return evolve(draft, record=kept.record, unfinished=draft.unfinished or kept.retry)
@@ -133,7 +136,8 @@ def _decide_for_live(draft: Draft, record: Record) -> Draft:
     decisions |= {key: each for key, each in draft.decisions.items() if each.name}
     findings = (each.finding for key, each in decisions.items() if draft.snapshot.live(key))
     risks = (each for each in findings if each and (each.unsafe or each.accepted))
-    return evolve(draft.adding(risks), decisions={**draft.decisions, **decisions})
+    draft = draft.adding([*risks, *secret_risks(draft)])
+    return evolve(draft, decisions={**draft.decisions, **decisions})
 
 
 def _check_record(draft: Draft) -> Steps[Draft]:
@@ -158,7 +162,7 @@ def _without_store(draft: Draft) -> Steps[Draft]:
     findings += [
         warning(Reason.SECRET_NOT_SEALED, f"Secret {key!r} needs a store to be preserved.", key)
         for key, desired in snapshot.desired.items()
-        if secrets.preserves(desired)
+        if preserve_keys.preserves(desired)
     ]
     draft = yield from _restore_names(draft.adding(findings))
     in_tags = {

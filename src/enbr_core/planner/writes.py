@@ -12,7 +12,8 @@ from enbr_core.planner.draft import Draft
 from enbr_core.planner.find_record import LINEAGE
 from enbr_core.planner.unused import unused_keys
 
-_NEARLY_FULL = 0.5
+#: The share of its limit from which a record is reported. Sealed Secrets never take it further.
+NEARLY_FULL = 0.5
 
 
 def plan_writes(draft: Draft) -> tuple[Put, ...]:
@@ -52,7 +53,7 @@ def _owned(draft: Draft, *, takes_over: bool) -> Record:
 def check_size(draft: Draft) -> Iterator[Finding]:
     """Warn while there is still room. A record that is full takes no new name."""
     limit = RECORD_LIMITS.get(draft.settings.store.scheme)
-    if limit and (size := estimate_size(draft.record)) > _NEARLY_FULL * limit:
+    if limit and (size := estimate_size(draft.record)) > NEARLY_FULL * limit:
         unused = unused_keys(draft.record, draft.snapshot) - draft.snapshot.observed.keys()
         remedy = "Run `enbr prune`." if unused else "Split the composition into nested XRs."
         message = (

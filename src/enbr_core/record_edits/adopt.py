@@ -156,6 +156,7 @@ class _Plan:
             created_at=old.created_at,
             sealed=old.sealed,
             sealed_for=old.sealed_for,
+            secrets=old.secrets,
             unproven=True,
             unapproved=True,
         )

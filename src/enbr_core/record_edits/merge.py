@@ -9,6 +9,7 @@ from enbr_core.errors import NewerFormatError
 from enbr_core.model.history import cause_for, remember
 from enbr_core.model.record import NO_ENTRY, Cause, Entry, PastName, Record
 from enbr_core.planner.records import StoreItem, is_alias
+from enbr_core.planner.sealing import merge_secrets
 from enbr_core.ports import Unreadable
 from enbr_core.record_edits.change import RecordChange, names
 
@@ -105,6 +106,7 @@ def _entry(old: Entry, new: Entry) -> Entry:
         annotations={**old.annotations, **new.annotations} if keeps_name else new.annotations,
         sealed=sealed.sealed,
         sealed_for=sealed.sealed_for,
+        secrets=merge_secrets(old.secrets, new.secrets, new.external_name or old.external_name),
     )
 
 

@@ -12,6 +12,7 @@ from enbr_core.model.record import NO_ENTRY, Cause, Entry, PastName, Record
 from enbr_core.model.wording import purge
 from enbr_core.planner.records import Records
 from enbr_core.planner.renames import seal_context
+from enbr_core.planner.sealing import merge_secrets
 from enbr_core.ports import Stored
 from enbr_core.record_edits.change import ChangeSet, RecordChange, known_of, plan_note
 from enbr_core.record_edits.places import RecordPlace, locate
@@ -164,7 +165,8 @@ def _received(record: Record, move: Move, now: str) -> Record:
             control_plane="",
             deletes=False,
         )
-    there = evolve(there, creation=creation)
+    secrets = merge_secrets(there.secrets, entry.secrets, there.external_name)
+    there = evolve(there, creation=creation, secrets=secrets)
     history, arriving = record.history, [evolve(past, resource=move.name) for past in pasts]
     if not set(arriving) <= set(history):
         history = reduce(remember, sorted((*history, *arriving), key=lambda past: past.at), ())

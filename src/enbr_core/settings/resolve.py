@@ -62,6 +62,8 @@ class Settings:
     #: None while tags are off.
     aws_tags: tuple[TagFilter, ...] | None = None
     kms_key_id: str = ""
+    #: The webhook seals the Secrets that managed resources own.
+    seals: bool = False
     #: What is wrong with the settings. With any, the store is not used.
     problems: tuple[str, ...] = ()
     #: No problem puts the store, the cluster id or the control plane id in doubt.
@@ -159,7 +161,8 @@ def _resolve(
         accepted=words_in(" ".join(side.get("accept", "") for side in (observed, desired))),
         has_webhook=deployment.get("webhook").lower() in validate.ON,
         aws_tags=given.aws_tags,
-        kms_key_id=given.sealing,
+        kms_key_id=given.sealing or deployment.get("kms-key-id"),
+        seals=deployment.get("sealing").lower() in validate.ON,
     )
     if settings.store.scheme == "none" and settings.aws_tags is None:
         sources.problems.append("The store 'none' protects nothing without awsTags. Enable them.")

@@ -55,6 +55,10 @@ _DEPLOYMENT = {
     "allowed-namespaces": "",
     #: Tells the function that the webhook runs too. The chart sets it.
     "webhook": "",
+    #: Tells the function and the commands that the webhook seals Secrets. The chart sets it.
+    "sealing": "",
+    #: The AWS KMS key that seals Secrets, unless the step's input names one.
+    "kms-key-id": "",
 }
 #: Under `lock-settings`, no annotation sets these.
 _LOCKED = ("cluster-id", "store-type", "dynamodb-table", "dynamodb-region", "configmap-namespace")
@@ -90,9 +94,11 @@ class DeploymentSettings:
             return self
         return evolve(self, config={**self.config, "control-plane-id": control_plane_id})
 
-    def for_webhook(self) -> "DeploymentSettings":
+    def for_webhook(self, *, seals: bool = False) -> "DeploymentSettings":
         """The webhook acts for every tenant, so it always has roles and locked settings."""
-        fixed = {"lock-settings": "true", "webhook": "true"}
+        fixed = {"lock-settings": "true", "webhook": "true"} | (
+            {"sealing": "true"} if seals else {}
+        )
         return evolve(self, config={**self.config, **fixed}).with_roles()
 
     def __hash__(self) -> int:

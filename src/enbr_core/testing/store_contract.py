@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 from typing import Any, ClassVar
 
 from enbr_core.errors import ConflictError
-from enbr_core.model.record import Cause, Creation, Entry, Lease, PastName, Record
+from enbr_core.model.record import Cause, Creation, Entry, Lease, PastName, Record, SealedSecret
 from enbr_core.ports import Store, Stored
 
 _CLUSTER = "prod"
@@ -37,6 +37,17 @@ FORMAT_3_RECORD = Record(
             creation=Creation(began=_TIME, object="uid-1", review="uid-2"),
             found_by=_TIME,
             unapproved=True,
+            secrets=(
+                SealedSecret(
+                    role="connection",
+                    external_name="vpc-0a1b2c",
+                    keys=("large", "password"),
+                    tokens={"password": "sealed-token"},
+                    written=_TIME,
+                    holder="uid-1",
+                    secret="uid-3",
+                ),
+            ),
         )
     },
     lease=Lease(namespace="crossplane-system", count=1735787045001, token="5e5e", since=_TIME),

@@ -13,7 +13,7 @@ from enbr_adapters.executor import Credentials
 from enbr_core.hooks import Target
 from enbr_core.model.plan import Edit
 from enbr_core.model.snapshot import Composite, Resource, Snapshot
-from enbr_core.planner.secrets import preserves
+from enbr_core.planner.preserve_keys import preserves
 from enbr_core.settings.resolve import Settings
 from enbr_function.proto import reader, wire, writer
 from enbr_function.proto.depth import check_depth

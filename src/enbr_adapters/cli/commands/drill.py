@@ -7,7 +7,7 @@ from attrs import evolve
 
 from enbr_adapters.cli import ci_reports, reports
 from enbr_adapters.cli.context import Context, command
-from enbr_adapters.cli.drilling import list_records
+from enbr_adapters.cli.drilling import list_records, read_unsealed
 from enbr_adapters.cli.dumps import nothing_read, read_dump
 from enbr_adapters.cli.options import function_option, recreatable_option, scope_option
 from enbr_adapters.cli.printing import EXIT_UNSAFE, interruptible, say
@@ -54,7 +54,7 @@ async def drill(
     Reads `kubectl get -o yaml` or `crossplane render` output from files, folders or -, or with no
     PATH the live cluster. Without --store, it first backs that up into a scratch store. With
     --store, it reads the real one. It never writes to a store or a cluster. A cluster that has no
-    enbr is judged as if the chart were installed.
+    enbr is judged as if the chart were installed with a sealing key.
 
     \b
     Examples:
@@ -78,6 +78,7 @@ async def drill(
         ids = cluster_ids(forest, setups) | (cluster_ids(rendered, setups) if rendered else set())
         records = await list_records(ctx, ids)
 
+    await read_unsealed(ctx, forest, setups)
     rebuild = Rebuild(setups, records, now(), bool(ctx.dumps), renderings)
     with interruptible():
         roots = list(Drill(forest, rebuild, check_fits).nodes())
@@ -94,7 +95,7 @@ def _print(
     counts = reports.tally(roots, Outcome)
     verdict = reports.verdict(roots, remarks, counts)
     if assumes_chart:
-        verdict += " This assumes that you install the chart."
+        verdict += " This assumes that you install the chart with a sealing key."
     if form == "json":
         head = {
             "safe": is_safe(roots, remarks),

@@ -73,6 +73,11 @@ def _contents(record: Record) -> dict[str, Any]:
             "storedAt": entry.stored_at,
             "childKey": entry.child_key,
             "sealedKeys": sorted(entry.sealed),
+            "secrets": [
+                {"role": s.role, "externalName": s.external_name, "sealedKeys": sorted(s.tokens)}
+                for s in entry.secrets
+                if s.tokens
+            ],
             "movedTo": entry.moved_to,
             "unproven": entry.unproven,
             "unapproved": entry.unapproved,
@@ -102,6 +107,10 @@ def _print(view: dict[str, Any]) -> None:
         said = {
             "Nested XR": entry["childKey"],
             "Sealed": ", ".join(entry["sealedKeys"]),
+            "Secrets": "; ".join(
+                f"{s['role']} of {s['externalName']!r} ({', '.join(s['sealedKeys'])})"
+                for s in entry["secrets"]
+            ),
             "Moved": entry["movedTo"] and f"to {entry['movedTo']}",
             "Unproven": entry["unproven"] and "held until its provider finds it",
             "Waiting": entry["unapproved"] and "held until `enbr adopt FILE --approve`",

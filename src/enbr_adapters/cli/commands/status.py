@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 from enbr_adapters.cli import reports
 from enbr_adapters.cli.context import Context, command
-from enbr_adapters.cli.drilling import list_records, status_of
+from enbr_adapters.cli.drilling import list_records, read_unsealed, status_of
 from enbr_adapters.cli.options import function_option, recreatable_option, scope_option
 from enbr_adapters.cli.printing import EXIT_UNSAFE, one_line, say, say_table
+from enbr_adapters.cli.sealing_keys import check_cluster_key
 from enbr_adapters.executor import now
 from enbr_core.cluster import in_use
 from enbr_core.cluster.outlived import outlived_holds
@@ -33,6 +34,7 @@ async def status(ctx: Context, backup_scope: str | None, recreatable: Sequence[s
     """
     forest = await ctx.forest()
     setups = ctx.setups(forest, backup_scope, recreatable)
+    await read_unsealed(ctx, forest, setups)
     roots = await status_of(ctx, forest, setups)
     listings = await list_records(ctx, in_use.cluster_ids(forest, setups))
     unused, awaits_xrs = in_use.records_with_no_xr(forest, setups, listings)
@@ -43,6 +45,8 @@ async def status(ctx: Context, backup_scope: str | None, recreatable: Sequence[s
     remarks += outlived_holds(forest, setups, listings, active, now())
     remarks += in_use.creations_with_no_xr(forest, setups, listings)
     remarks += forest.platform.providers.warnings()
+    stored = (item for records in listings.values() for item in records)
+    remarks += await check_cluster_key(ctx.cluster.client, setups, stored)
     if awaits_xrs or not forest.roots:
         remarks.append(EMPTY_CLUSTER)
     safe, counts = is_safe(roots, remarks), reports.tally(roots, Protection)

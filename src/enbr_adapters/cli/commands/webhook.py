@@ -8,7 +8,7 @@ import click
 
 from enbr_adapters.cli.options import cluster_options
 from enbr_adapters.log import configure
-from enbr_adapters.server_flags import parse_address
+from enbr_adapters.server_flags import parse_address, sealing_keys_option
 from enbr_adapters.webhook.server import WebhookOptions, serve
 
 _PATH = click.Path(path_type=Path)
@@ -57,6 +57,7 @@ def _not_empty(_: click.Context, __: click.Parameter, value: str | None) -> str 
     type=_PATH,
     help="A mounted ConfigMap of settings for all XRs, with keys named as the annotations.",
 )
+@sealing_keys_option
 @click.option(
     "--crossplane-namespace",
     "crossplane_namespaces",

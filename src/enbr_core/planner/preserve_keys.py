@@ -4,19 +4,20 @@ A value comes from the composition, or else the observed Secret, or else the sto
 sees only sealed tokens, and a token that does not open is never overwritten.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from attrs import define, evolve, field
 
 from enbr_core.calls import Seal, Steps, Unseal
 from enbr_core.errors import EnbrError, SealError, StoreError
 from enbr_core.model import annotations as ann
-from enbr_core.model.finding import Finding, Reason, normal, warning
+from enbr_core.model.finding import Finding, Reason, fatal, normal, warning
 from enbr_core.model.plan import Edit
 from enbr_core.model.record import NO_ENTRY, Entry, Record
 from enbr_core.model.snapshot import Resource, Snapshot
 from enbr_core.planner.renames import seal_context
 from enbr_core.ports import Unsealed
+from enbr_core.settings.resolve import Settings
 
 #: What templates leave where they found nothing.
 _MISSING = (b"", b"<no value>")
@@ -72,19 +73,25 @@ class Preserved:
     retry: bool = False
 
 
-def preserve(record: Record, identity: str, snapshot: Snapshot, *, seal: bool) -> Steps[Preserved]:
+def preserve(
+    record: Record, identity: str, snapshot: Snapshot, settings: Settings, *, seal: bool
+) -> Steps[Preserved]:
     """Fill missing values from the store and, if `seal`, bring the sealed ones up to date."""
     outcome, entries = Preserved(record), dict(record.entries)
     for key, desired in sorted(snapshot.desired.items()):
         entry = entries.get(key, NO_ENTRY)
         if preserves(desired) and not entry.moved_to:
-            secret = _Secret(key, desired, snapshot.live(key), outcome)
+            # Under the chart, a Secret waits for its sealed values. It never comes back without.
+            waits = settings.has_webhook and entry.sealed and not snapshot.live(key)
+            is_given_up = Reason.SEAL_BROKEN in settings.accepted | desired.accepted
+            level = fatal if waits and not is_given_up else warning
+            secret = _Secret(key, desired, snapshot.live(key), outcome, level)
             try:
                 entry = yield from secret.updated(entry, identity, seal=seal)
             except EnbrError as error:
                 outcome.retry |= isinstance(error, StoreError)
                 message = f"The values of Secret {key!r} are neither sealed nor restored. {error}"
-                outcome.findings.append(warning(Reason.SECRET_NOT_SEALED, message, key))
+                outcome.findings.append(level(Reason.SECRET_NOT_SEALED, message, key))
         elif entry.sealed and seal:
             entry = evolve(entry, sealed={}, sealed_for="")
         if not entry.is_empty:
@@ -101,6 +108,7 @@ class _Secret:
     desired: Resource
     observed: Resource | None
     outcome: Preserved
+    level: Callable[..., Finding]
 
     def updated(self, entry: Entry, identity: str, *, seal: bool) -> Steps[Entry]:
         names = _listed(self.desired, self.observed, entry.sealed)
@@ -143,7 +151,7 @@ class _Secret:
                     f"is. {error} To give it up and seal the Secret anew, run "
                     "`enbr purge KEY --resource NAME`."
                 )
-                self._say(warning(Reason.SEAL_BROKEN, message))
+                self._say(self.level(Reason.SEAL_BROKEN, message))
         return opened
 
     def _fill(self, opened: dict[str, Unsealed]) -> None:
