@@ -40,10 +40,12 @@ def test_what_backup_stores_recovery_and_migration_restore(tmp_path):
             assert not render(server, example, observed=True)[0].fatal
 
 
-def test_the_demo_gets_the_same_ids_back():
+def test_the_demo_shows_duplicates_and_then_gets_the_ids_and_a_password_back():
     done = subprocess.run(
         [sys.executable, ROOT / "examples/demo.py"], capture_output=True, text=True
     )
 
     assert done.returncode == 0, done.stdout + done.stderr
-    assert done.stdout.count("Restored resource") == done.stdout.count("Stored resource") == 3
+    lost, duplicated, stored, restored = (s for s in done.stdout.splitlines() if "It manages" in s)
+    assert (lost != duplicated, stored == restored) == (True, True)
+    assert "The cloud has 6 resources." in done.stdout.partition("With enbr")[0]
