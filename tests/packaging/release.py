@@ -2,14 +2,18 @@
 
 import subprocess
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from enbr_adapters.sealer import new_key
 from tests.packaging.chart import NAMESPACE, helm
+from tests.support import kinds
 from tests.support.install import tool
-from tests.support.kube import Kube
+from tests.support.kube import Kube, run_kube
 from tests.support.processes import serving, wait_until
 from tests.webhook.deployment import Webhook
+from tests.webhook.support import XRS, prepare
 
 MERGE = "application/merge-patch+json"
 INJECT = "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations/enbr-inject"
@@ -36,11 +40,11 @@ class Release:
         flags = (f"--store={store}", f"--sealing-keys-dir={self.keys_dir}", *flags)
         self.webhook = Webhook(kube, folder, *flags, env=env, own_certificate=True)
 
-    def install(self) -> None:
+    def install(self, **values) -> None:
         """Install the chart. No pod runs yet."""
         self.give_key(self.key)
         flags = ("--install", "--take-ownership", f"--kubeconfig={self.kube.kubeconfig}")
-        done = helm("upgrade", "enbr", *flags, values={"store": self.store})
+        done = helm("upgrade", "enbr", *flags, values={"store": self.store} | values)
         assert done.returncode == 0, done.stderr
         manager = tool("kube-apiserver").with_name("kube-controller-manager")
         flags = ["--controllers=clusterrole-aggregation", "--leader-elect=false", "--secure-port=0"]
@@ -107,3 +111,33 @@ class Release:
     def _aggregated(self) -> bool:
         roles = (f"{_ROLES}/enbr-{name}-resources" for name in ("webhook", "uninstall"))
         return all(self.kube.get(role).get("rules") for role in roles)
+
+
+def _crossplanes_kinds():
+    for group, kind, version in (
+        ("apiextensions.crossplane.io", "Composition", "v1"),
+        ("apiextensions.crossplane.io", "CompositionRevision", "v1"),
+        ("pkg.crossplane.io", "Function", "v1"),
+        ("pkg.crossplane.io", "DeploymentRuntimeConfig", "v1beta1"),
+    ):
+        yield kinds.crd_of(kinds.Kind(group, kind), versions=(version,))
+    for kind in XRS:
+        yield kinds.crd_of(kind, versions=kinds.XR_VERSIONS, categories=["composite"])
+
+
+@contextmanager
+def run_release(folder: Path, store: str, env, **values) -> Iterator[Release]:
+    """A cluster of its own with the chart and its webhook, and stand-ins for Crossplane's kinds."""
+    with run_kube() as kube:
+        prepare(kube)
+        crds = list(_crossplanes_kinds())
+        for version in (version for crd in crds for version in crd["spec"]["versions"]):
+            version["subresources"] = {"status": {}}
+        kube.create_crd(*crds)
+        release = Release(kube, folder, store, "--role-seconds=0.2", env=env)
+        try:
+            release.install(**values)
+            release.start_webhook()
+            yield release
+        finally:
+            release.webhook.stop()

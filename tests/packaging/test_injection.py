@@ -12,16 +12,14 @@ from enbr_core.model import annotations as ann
 from enbr_core.model.manifest import condition_of
 from enbr_core.model.plan import PROTECTED
 from tests.packaging.chart import NAMESPACE, render
-from tests.packaging.release import DEPLOYMENT, INJECT, MERGE, REVISIONS, Release, steps_of
+from tests.packaging.release import DEPLOYMENT, INJECT, MERGE, REVISIONS, steps_of
 from tests.records.support import enbr
-from tests.support import kinds
-from tests.support.emulators import create_table
 from tests.support.function import GrpcStep, run_function
-from tests.support.kube import KubeError, run_kube
+from tests.support.kube import KubeError
 from tests.support.manifests import annotations_of, ours, xr
 from tests.support.processes import wait_until
 from tests.webhook.deployment import put
-from tests.webhook.support import XRS, Plane, name_of, path_of, policies, prepare, vpc
+from tests.webhook.support import Plane, name_of, path_of, policies, vpc
 
 EXTENSIONS = "apiextensions.crossplane.io"
 COMPOSITIONS = f"/apis/{EXTENSIONS}/v1/compositions"
@@ -29,36 +27,6 @@ COMPOSE = {"step": "compose", "functionRef": {"name": "compose"}}
 STEP = {"step": "protect-names", "functionRef": {"name": "enbr"}}
 LOCK = "example.org/lock"
 WITH, WITHOUT = ["compose", "protect-names"], ["compose"]
-
-
-def crossplanes_kinds():
-    for group, kind, version in (
-        (EXTENSIONS, "Composition", "v1"),
-        (EXTENSIONS, "CompositionRevision", "v1"),
-        ("pkg.crossplane.io", "Function", "v1"),
-        ("pkg.crossplane.io", "DeploymentRuntimeConfig", "v1beta1"),
-    ):
-        yield kinds.crd_of(kinds.Kind(group, kind), versions=(version,))
-    for kind in XRS:
-        yield kinds.crd_of(kind, versions=kinds.XR_VERSIONS, categories=["composite"])
-
-
-@pytest.fixture(scope="module")
-def release(dynalite, tmp_path_factory):
-    with run_kube() as kube:
-        prepare(kube)
-        crds = list(crossplanes_kinds())
-        for version in (version for crd in crds for version in crd["spec"]["versions"]):
-            version["subresources"] = {"status": {}}
-        kube.create_crd(*crds)
-        folder, url = tmp_path_factory.mktemp("release"), create_table(dynalite).url
-        release = Release(kube, folder, url, "--role-seconds=0.2", env=dynalite.env)
-        try:
-            release.install()
-            release.start_webhook()
-            yield release
-        finally:
-            release.webhook.stop()
 
 
 @pytest.fixture(scope="module")

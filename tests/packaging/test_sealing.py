@@ -16,10 +16,10 @@ from enbr_adapters.sealer import new_key
 from enbr_adapters.stores.pool import Stores
 from enbr_core.model import annotations as ann
 from enbr_core.model.snapshot import COMPOSED_MANAGER
+from tests.cluster.planes import shared_config
 from tests.cluster.support import all_reasons
 from tests.packaging.chart import NAMESPACE
-from tests.packaging.release import MERGE
-from tests.packaging.test_injection import release  # noqa: F401
+from tests.packaging.release import MERGE, run_release
 from tests.records.support import Site
 from tests.support.manifests import ours, xr
 from tests.support.processes import wait_until
@@ -42,9 +42,9 @@ def database(name="db", namespace="team-a", *, out="out", password="pw", **annot
 
 
 class Cluster(Plane):
-    def __init__(self, installed, site):
-        super().__init__(installed.kube, installed.webhook, site)
-        self.release = installed
+    def __init__(self, release, site):
+        super().__init__(release.kube, release.webhook, site)
+        self.release = release
 
     def rebuild(self, *, active=True):
         self.clear()
@@ -82,7 +82,7 @@ WHOLE = (KEY_VALUES, {"k": PASSWORD})
 
 
 @pytest.fixture
-def cluster(release, dynalite, use_env):  # noqa: F811
+def cluster(release, dynalite, use_env):
     use_env(dynalite.env | {"KUBECONFIG": release.kube.kubeconfig})
     release.set_function_health("True")
     release.give_key(release.key)
@@ -124,6 +124,44 @@ def test_a_key_and_a_password_are_back_before_the_provider_sees_the_object(clust
     for value in (PASSWORD, KEY):
         assert value[:12] not in text
         assert base64.b64encode(value.encode()).decode()[:16] not in text
+
+
+def test_a_handover_brings_them_to_a_cluster_that_then_seals_with_kms(
+    cluster, dynalite, moto, use_env, tmp_path, monkeypatch
+):
+    key_id = moto.client("kms").create_key()["KeyMetadata"]["Arn"]
+    env = dynalite.env | {"AWS_ENDPOINT_URL_KMS": moto.endpoint}
+    sealing = {"secretName": "enbr-sealing-key", "kmsKeyId": key_id}
+    old = cluster.provision(cluster.git.apply(database()))
+    cluster.report("status")
+    monkeypatch.setattr("enbr_adapters.cli.handing_over.CALM_SECONDS", 0.5)
+    monkeypatch.setattr("enbr_adapters.cli.handing_over.POLL_SECONDS", 0.5)
+    with run_release(tmp_path, cluster.release.store, env, sealing=sealing) as release:
+        release.give_key(cluster.release.key)
+        release.set_function_health("True")
+        green = Cluster(release, cluster.site)
+        green.rebuild(active=False)
+        new = green.provider.finds(green.git.apply(database()))
+        both = tmp_path / "both"
+        both.write_text(json.dumps(shared_config({"blue": cluster.kube, "green": green.kube})))
+        use_env(env | {"KUBECONFIG": both})
+        handover = ("handover", "--from=blue", "--to=green", "--yes", "--timeout=60")
+
+        publish(cluster.kube, old, "team-a", "out", key="rotated")
+        assert "lacks the source's key" in cluster.site.enbr(*handover, code=3).stdout
+        cluster.poke(old)
+        green.poke(new)
+        cluster.site.enbr(*handover)
+
+        assert green.values() == cluster.values() == ({"user": "app", "key": "rotated"}, WHOLE[1])
+        green.until(new, ["*"])
+        green.report("status", "--context=green")
+        tokens = (token for each in green.sealed().values() for token in each.values())
+        assert {token.partition(":")[0] for token in tokens} == {"kms1"}
+        (release.keys_dir / "key").unlink()
+        green.rebuild()
+        green.git.apply(database())
+        assert green.values() == cluster.values()
 
 
 def test_secrets_that_are_named_after_a_uid_come_back_for_a_resource_that_the_function_holds(
