@@ -32,10 +32,10 @@ _MERGE = "application/merge-patch+json"
 
 
 @cache
-def rendered(template: str) -> list[dict]:
+def rendered(template: str, chart: Path = _CHART) -> list[dict]:
     values = "clusterId=prod,store=s3://names,image.repository=example.org/enbr"
-    values += ",sealing.enabled=false"
-    command = [tool("helm"), "template", "enbr", _CHART, "--namespace", NAMESPACE, "--set", values]
+    values += ",sealing.enabled=false" if chart == _CHART else ""
+    command = [tool("helm"), "template", "enbr", chart, "--namespace", NAMESPACE, "--set", values]
     done = subprocess.run(
         [*command, "--show-only", f"templates/{template}"], capture_output=True, text=True
     )
@@ -124,7 +124,11 @@ class Webhook:
         *flags: str,
         env: Mapping[str, str] | None = None,
         own_certificate: bool = False,
+        checkout: Path | None = None,
     ):
+        """With `checkout`, the program and the registrations are those of another release."""
+        self.command = [checkout / ".venv/bin/enbr", "webhook"] if checkout else COMMAND
+        self._chart = checkout / "deploy/chart" if checkout else _CHART
         self.kube, self.flags, self.env = kube, flags, dict(env or {})
         self._own_certificate = own_certificate
         self.port, self._metrics_port = free_port(), free_port()
@@ -141,7 +145,7 @@ class Webhook:
 
     def start(self) -> None:
         command = [
-            *COMMAND,
+            *self.command,
             f"--address=127.0.0.1:{self.port}",
             f"--metrics-address=127.0.0.1:{self._metrics_port}",
             *([] if self._own_certificate else [f"--tls-certs-dir={self.certs.server}"]),
@@ -165,7 +169,7 @@ class Webhook:
         """Apply the chart's registrations, with this process in place of the Service."""
         ca = base64.b64encode((self.certs.server / "ca.crt").read_bytes()).decode()
         self.kube.create_crd(kinds.crd_of(PROBE))
-        for item in reversed(rendered("webhook-registrations.yaml")):
+        for item in reversed(rendered("webhook-registrations.yaml", self._chart)):
             paths = ((hook, hook["clientConfig"]["service"]["path"]) for hook in item["webhooks"])
             hooks = [h | {"clientConfig": {"url": self.url + p, "caBundle": ca}} for h, p in paths]
             put(self.kube, item | {"webhooks": hooks})
