@@ -56,7 +56,9 @@ def main(checkouts):
                 with rig.webhook(checkout) as webhook:
                     wait_for_sweep(webhook)
                     answers = send_four(webhook, body)
-                    click.echo(f"  {name:9} {usage(webhook).memory_mib('VmHWM'):.0f} MiB, {answers}")
+                    click.echo(
+                        f"  {name:9} {usage(webhook).memory_mib('VmHWM'):.0f} MiB, {answers}"
+                    )
         git = rig.user("crossplane")
         for index in range(100):
             git.create(vpc(f"large-{index}", spec={"forProvider": {"text": text(1_000_000)}}))

@@ -119,7 +119,9 @@ def main(checkouts, ids, rate, xrs):
                 wait_for_sweep(webhook)
                 webhook.register()
                 few, many = (count_reads(rig, webhook, resources) for resources in (6, 60))
-                click.echo(f"  API reads for 6 resources: {few}. For 60: {many} ({many / few:.1f}x)")
+                click.echo(
+                    f"  API reads for 6 resources: {few}. For 60: {many} ({many / few:.1f}x)"
+                )
                 if not checkout:  # The last release had no wait, and stored an ID in the review.
                     report_times(rig, webhook, ids, rate)
 

@@ -117,10 +117,19 @@ class KubeClient:
         accept: str = JSON,
         page_size: int = 500,
     ) -> AsyncIterator[dict[str, Any]]:
-        """Yield a collection's objects, each with `apiVersion` and `kind`.
+        """Yield a collection's objects, each with `apiVersion` and `kind`."""
+        async for page in self.pages(path, query, accept, page_size):
+            for item in page:
+                yield item
 
-        Pages of large objects are made shorter, since the API server limits only their number.
-        """
+    async def pages(
+        self,
+        path: str,
+        query: Mapping[str, str] | None = None,
+        accept: str = JSON,
+        page_size: int = 500,
+    ) -> AsyncIterator[list[dict[str, Any]]]:
+        """As `items`. Pages of large objects are shorter, so that each fits in memory."""
         asked, limit = dict(query or {}), page_size
         while True:
             try:
@@ -132,7 +141,7 @@ class KubeClient:
             for item in page.get("items") or ():
                 item.setdefault("apiVersion", text_at(page, "apiVersion"))
                 item.setdefault("kind", text_at(page, "kind").removesuffix("List"))
-                yield item
+            yield page.get("items") or []
             asked["continue"] = text_at(page, "metadata", "continue")
             if not asked["continue"]:
                 return

@@ -15,6 +15,7 @@ from attrs import define, field
 from enbr_adapters.log import log_findings
 from enbr_adapters.webhook.driver import Driver
 from enbr_adapters.webhook.events import Events
+from enbr_adapters.webhook.memo import Memo
 from enbr_adapters.webhook.metrics import WebhookMetrics
 from enbr_core.admission.calls import AdmissionResult, Confirm, Departure, Revisit, Task
 from enbr_core.admission.departure import settle
@@ -68,11 +69,13 @@ class Backlog:
             if turn := self._turns.get(task):  # It stays queued, since the review may be cut off.
                 await self.carry_out(turn.task, turn.attempts)
 
-    async def carry_out(self, task: Task, attempts: int = 0) -> AdmissionResult:
+    async def carry_out(
+        self, task: Task, attempts: int = 0, memo: Memo | None = None
+    ) -> AdmissionResult:
         """Do a task now, and queue whatever it leaves to do."""
         match task:
             case Revisit(ref):
-                outcome = await self._driver.decide(partial(visit, task))
+                outcome = await self._driver.decide(partial(visit, task), memo)
             case Confirm(ref):
                 outcome = await self._driver.decide(partial(confirm, task))
             case Departure():

@@ -1,16 +1,18 @@
 """The sweep of all managed resources: at start, now and then, and when a role or a setting changes.
 
 Every replica sweeps. They need no coordination, since each write and patch is conditional.
+A resource that needs a change is visited at once. Those that only need storing come last, XR by XR,
+so that they share their reads.
 """
 
 import asyncio
 import random
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Hashable
 from contextlib import suppress
 from functools import partial
-from typing import Any
+from weakref import WeakValueDictionary
 
 from attrs import define, field
 
@@ -19,14 +21,17 @@ from enbr_adapters.kube.discovery import ApiResource
 from enbr_adapters.kube.errors import KubeNotFoundError
 from enbr_adapters.log import log_crash, log_findings, logger
 from enbr_adapters.webhook.backlog import AT_ONCE, Backlog
-from enbr_adapters.webhook.driver import Driver, Memo
+from enbr_adapters.webhook.driver import Driver
 from enbr_adapters.webhook.injector import Injector
+from enbr_adapters.webhook.memo import Memo
 from enbr_adapters.webhook.metrics import WebhookMetrics
 from enbr_core.admission.backup import PASSING
-from enbr_core.admission.calls import AdmissionResult
+from enbr_core.admission.calls import AdmissionResult, Revisit
+from enbr_core.admission.change import uid_of
 from enbr_core.admission.visit import inspect
 from enbr_core.errors import EnbrError
 from enbr_core.model.finding import Reason
+from enbr_core.model.manifest import Manifest, controller_of, text_at
 from enbr_core.model.ref import Ref
 from enbr_core.model.role import Role
 from enbr_core.planner.role_cache import RoleCache
@@ -42,11 +47,22 @@ _FAILURES_LOGGED = 20
 class _Pass:
     """One sweep."""
 
-    memo: Memo = field(factory=Memo)
+    memo: Memo = field(factory=Memo.lasting)
+    #: For the visits that only store.
+    brief_memo: Memo = field(factory=Memo.brief)
+    #: Those visits, by XR.
+    unstored: defaultdict[str, list[Revisit]] = field(factory=lambda: defaultdict(list))
+    #: An XR's resources take turns, or each would ask for what the first is just reading.
+    turns: WeakValueDictionary[str, asyncio.Lock] = field(factory=WeakValueDictionary)
     resources: int = 0
     at_risk: Counter[Reason] = field(factory=Counter)
     #: Each is said once. An outage would otherwise be logged for every resource.
     failures: set[str] = field(factory=set)
+
+    def note(self, outcome: AdmissionResult) -> None:
+        """Take in the last word on a resource."""
+        self.note_failures(outcome)
+        self.at_risk.update({each.reason for each in outcome.findings if each.unsafe})
 
     def note_failures(self, outcome: AdmissionResult) -> None:
         self.failures |= {each.message for each in outcome.findings if each.reason in PASSING}
@@ -124,6 +140,7 @@ class Sweeper:
         try:
             kinds = await self.driver.cluster.crossplane_kinds()
             await each(partial(self._sweep_kind, this), kinds, _KINDS_AT_ONCE)
+            await each(partial(self._store, this), this.unstored.values(), AT_ONCE)
         except EnbrError as error:
             this.failures.add(str(error))
         except Exception as error:  # noqa: BLE001
@@ -141,26 +158,33 @@ class Sweeper:
         return not this.failures
 
     async def _sweep_kind(self, this: _Pass, kind: ApiResource) -> None:
-        page: list[dict[str, Any]] = []
         try:
             with suppress(KubeNotFoundError):  # Its CRD has just been deleted.
-                async for item in self.driver.cluster.client.items(kind.path(), page_size=_PAGE):
-                    page.append(item)
-                    this.resources += "managed" in kind.categories
-                    if len(page) == _PAGE:
-                        await each(partial(self._inspect, this), page, AT_ONCE)
-                        page.clear()
+                async for page in self.driver.cluster.client.pages(kind.path(), page_size=_PAGE):
+                    this.resources += len(page) if "managed" in kind.categories else 0
+                    by_xr = defaultdict(list)
+                    for item in page:
+                        by_xr[text_at(controller_of(item), "uid") or uid_of(item)].append(item)
+                    await each(partial(self._inspect, this), by_xr.items(), AT_ONCE)
         except EnbrError as error:
             this.failures.add(str(error))
-        await each(partial(self._inspect, this), page, AT_ONCE)
 
-    async def _inspect(self, this: _Pass, item: dict[str, Any]) -> None:
-        outcome = await self.driver.decide(partial(inspect, item), this.memo)
-        this.note_failures(outcome)
-        if outcome.later:
-            outcome = await self.backlog.carry_out(outcome.later[0])
+    async def _inspect(self, this: _Pass, of_xr: tuple[str, list[Manifest]]) -> None:
+        xr, items = of_xr
+        for item in items:
+            async with this.turns.setdefault(xr, asyncio.Lock()):
+                outcome = await self.driver.decide(partial(inspect, item), this.memo)
             this.note_failures(outcome)
-        else:
-            said = (f for f in outcome.findings if f.severity and f.reason not in PASSING)
-            log_findings(said, object=str(Ref.of(item)))
-        this.at_risk.update({f.reason for f in outcome.findings if f.unsafe})
+            match outcome.later:
+                case (Revisit(only_stores=True) as task,):
+                    this.unstored[xr].append(task)
+                case (task,):
+                    this.note(await self.backlog.carry_out(task))
+                case _:
+                    said = (f for f in outcome.findings if f.severity and f.reason not in PASSING)
+                    log_findings(said, object=str(Ref.of(item)))
+                    this.note(outcome)
+
+    async def _store(self, this: _Pass, tasks: list[Revisit]) -> None:
+        for task in tasks:
+            this.note(await self.backlog.carry_out(task, memo=this.brief_memo))

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 from attrs import evolve, field, frozen
 
 from enbr_core.admission.change import Change
+from enbr_core.admission.siblings import SiblingsCache
 from enbr_core.calls import Steps
 from enbr_core.errors import StoreError
 from enbr_core.model.finding import Finding, Reason, Severity, fatal
@@ -41,6 +42,7 @@ class WebhookConfig:
     crossplane_namespaces: tuple[str, ...]
     #: RFC 3339.
     now: str
+    siblings: SiblingsCache = field(factory=SiblingsCache, eq=False)
 
     def settings(self, xr: Composite) -> Settings:
         """Resolve settings as the function does, but on unless something turns them off."""
@@ -202,6 +204,8 @@ class Revisit:
     #: For a hint: the resourceVersion that the request replaces, and by when it may do that.
     version: str = field(default="", eq=False)
     deadline: float = field(default=0.0, eq=False)
+    #: For the sweep: the object needs no change, and only the store is behind.
+    only_stores: bool = field(default=False, eq=False)
 
 
 @frozen

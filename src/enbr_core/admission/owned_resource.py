@@ -56,8 +56,8 @@ class OwnedResource:
     key: str
     xr: Composite
     settings: Settings
-    #: The other resources that the XR lists.
-    siblings: tuple[Ref, ...] = ()
+    #: The group, kind and name of the other resources that the XR lists.
+    others: frozenset[tuple[str, str, str]] = frozenset()
     #: The XR itself, if that is nested.
     parent: "OwnedResource | None" = None
     #: It is an XR, whatever its spec looks like.
@@ -140,9 +140,8 @@ class OwnedResource:
         )
 
     def _snapshot(self, desired: Resource, observed: Resource | None) -> Snapshot:
-        others = frozenset((ref.group, ref.kind, ref.name) for ref in self.siblings)
         seen = {self.key: observed} if observed else {}
-        return Snapshot(self.xr, {self.key: desired}, seen, source=Source.LIVE, others=others)
+        return Snapshot(self.xr, {self.key: desired}, seen, source=Source.LIVE, others=self.others)
 
 
 def _is_ready_from_before(item: Manifest) -> bool:

@@ -24,14 +24,15 @@ from enbr_core.admission.owned_resource import (
     only_looking,
     with_handed_down,
 )
+from enbr_core.admission.siblings import Siblings
 from enbr_core.calls import Get, Steps
 from enbr_core.errors import EnbrError
 from enbr_core.model import annotations as ann
 from enbr_core.model.finding import Finding, Severity
 from enbr_core.model.key import try_key
 from enbr_core.model.manifest import Manifest, controller_of, read_composite, text_at
-from enbr_core.model.owners import resources_of
 from enbr_core.model.ref import Ref
+from enbr_core.model.timestamps import seconds
 from enbr_core.planner.reconcile import preview_with_draft
 
 _NO_OWNER = (
@@ -83,8 +84,8 @@ def locate_composed(
     if not controller_of(item):
         return None
     owner = yield from read_owner(item)
-    listed = resources_of(owner) if owner and is_controlled_by(item, owner) else {}
-    if owner is None or ref not in listed or not levels:
+    siblings = config.siblings.of(owner or {}, config.now)
+    if not (owner and is_controlled_by(item, owner) and ref in siblings.listed and levels):
         if not key:
             return None
         raise UnverifiedError(
@@ -95,30 +96,40 @@ def locate_composed(
     parent = yield from locate_composed(owner, config, nested=True, levels=levels - 1)
     xr = read_composite(owner)
     xr = with_handed_down(xr, parent.settings) if parent else xr
-    siblings = tuple(each for each in listed if each != ref)
-    outside = [each for each in siblings if ref.namespace not in ("", each.namespace)]
-    yield from _check_key_is_free(item, outside)
+    if is_shared := bool(siblings.outside(ref)):
+        yield from _check_key_is_free(item, siblings, seconds(config.now))
     return OwnedResource(
         # The function knows a nested XR under the version in which its parent lists it.
-        item={**item, "apiVersion": listed[ref]} if nested else item,
+        item={**item, "apiVersion": siblings.listed[ref]} if nested else item,
         key=key,
         xr=xr,
         settings=config.settings(xr),
-        siblings=siblings,
+        others=siblings.others(ref),
         parent=parent,
         nested=nested,
-        shared=bool(outside),
+        shared=is_shared,
     )
 
 
-def _check_key_is_free(item: Manifest, outside: list[Ref]) -> Routine[None]:
+def _check_key_is_free(item: Manifest, siblings: Siblings, now: float) -> Routine[None]:
     """A tenant can edit its resource's key, to that of one which the XR has somewhere else."""
     key = annotation(item, ann.RESOURCE_KEY)
-    for ref in outside if key else ():
+    for ref in siblings.outside(Ref.of(item)) if key else ():
+        # Crossplane never changes a key, so the one that was read first is that resource's own.
+        if siblings.keys.get(ref, key) != key:
+            continue
+        # Crossplane is still applying one after another, and a waiting object's key is locked.
+        if annotation(item, ann.WAITING) and now - siblings.missing.get(ref, 0) <= 1:
+            continue
         # The webhook may read only Crossplane's kinds, and no other has a name to take.
         kind: KindInfo | None = yield Describe(ref.group, ref.kind)
-        ours = kind and (kind.managed or kind.composite)
-        if ours and annotation((yield ReadObject(ref)) or {}, ann.RESOURCE_KEY) == key:
+        if not (kind and (kind.managed or kind.composite)):
+            continue
+        if (other := (yield ReadObject(ref))) is None:
+            siblings.missing[ref] = now
+        elif other_key := annotation(other, ann.RESOURCE_KEY):
+            siblings.keys[ref] = other_key
+        if annotation(other or {}, ann.RESOURCE_KEY) == key:
             raise UnverifiedError(
                 f"{Ref.of(item)} has the same {ann.RESOURCE_KEY} as a resource of its XR outside "
                 "its namespace. Set the one that was edited back."

@@ -70,15 +70,16 @@ _OUTLIVED = note(Reason.HOLD_OUTLIVED, "It is still held, although the reason fo
 
 def inspect(item: Manifest, config: WebhookConfig) -> Routine[AdmissionResult]:
     """Say whether a listed object needs a visit. This writes nothing, so it may read caches."""
-    kind, due = (yield from describe(Ref.of(item))), AdmissionResult(later=(Revisit(Ref.of(item)),))
+    kind = yield from describe(Ref.of(item))
     if is_waiting(item) or renewal.is_renewing(item):
-        return due
+        return AdmissionResult(later=(Revisit(Ref.of(item)),))
     if not kind.managed:
         return AdmissionResult()
     outcome, store_is_behind = yield from _plan(item, kind, config, write=False)
     findings = tuple(each for each in outcome.findings if each.reason not in CHANGES | _PATCHED)
-    is_due = store_is_behind or outcome.change or _lags(item, outcome)
-    return AdmissionResult(findings, later=due.later if is_due else ())
+    is_out_of_line = bool(outcome.change) or _lags(item, outcome)
+    task = Revisit(Ref.of(item), only_stores=not is_out_of_line)
+    return AdmissionResult(findings, later=(task,) if is_out_of_line or store_is_behind else ())
 
 
 def visit(task: Revisit, config: WebhookConfig) -> Routine[AdmissionResult]:

@@ -204,7 +204,7 @@ def _to_entry(audit: Audit, tree: Tree, resource: str, entry: Entry) -> Iterator
     is_settled = has_it and not item.reads_another_id(resource, record.history)
     is_stuck = _RESULT_UNKNOWN in item.sync_error
     is_marked = ann.CHANGING_ID in item.resource.annotations
-    borrowed = borrowed_ids(record).get(resource)
+    borrowed = borrowed_ids(record, [resource]).get(resource)
     is_imported = item.held and borrowed == entry.external_name and not entry.only_observed
     if is_marked or is_stuck or is_imported or not is_settled:
         yield IdChange(tree, resource, entry.external_name, _objection(audit, tree, item, entry))

@@ -16,7 +16,7 @@ In two cases enbr holds the object and asks, because either guess could do harm:
 - The ID was restored from an entry that did not say whose it was, as the Go function's never do.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from attrs import evolve
 
@@ -62,11 +62,13 @@ def ownership_mark(
     return {ann.OBSERVED_EXTERNAL_NAME: entry.external_name if is_sure else UNSURE}
 
 
-def borrowed_ids(record: Record) -> dict[str, str]:
-    """By resource, the latest ID that Crossplane only observed, and has not imported since."""
+def borrowed_ids(record: Record, keys: Collection[str]) -> dict[str, str]:
+    """For these resources, the latest ID that Crossplane only observed, and has not imported since."""
     found: dict[str, str] = {}
-    known = [(p.resource, p.external_name, p.cause is Cause.ONLY_OBSERVED) for p in record.history]
-    known += [(key, e.external_name, e.only_observed) for key, e in record.entries.items()]
+    past = (each for each in record.history if each.resource in keys)
+    entries = ((key, record.entries[key]) for key in keys if key in record.entries)
+    known = [(p.resource, p.external_name, p.cause is Cause.ONLY_OBSERVED) for p in past]
+    known += [(key, e.external_name, e.only_observed) for key, e in entries]
     for key, name, only_observed in known:
         if only_observed:
             found[key] = name

@@ -81,8 +81,8 @@ def _probably_dead(draft: Draft) -> list[str]:
     wanted = {item.external_name for item in snapshot.desired.values()}
     return sorted(
         key
-        for key, entry in entries.items()
-        if key in suspects
+        for key in suspects
+        if (entry := entries.get(key))
         if entry.deletes and entry.control_plane == settings.control_plane_id != ""
         # A name that the user or Crossplane chose serves a new resource just as well.
         if entry.external_name not in ("", entry.resource_name, *wanted)

@@ -153,10 +153,13 @@ def _with_one_stop(findings: list[Finding], draft: Draft) -> list[Finding]:
 
 
 def _unused_entries(record: Record, snapshot: Snapshot) -> Iterator[Finding]:
-    unused = {k: record.entries[k] for k in sorted(unused_keys(record, snapshot))}
-    for key, desired in snapshot.desired.items() if unused else ():
-        if key in record.entries or desired.external_name or snapshot.live(key):
-            continue
+    new = {
+        key: desired
+        for key, desired in snapshot.desired.items()
+        if not (key in record.entries or desired.external_name or snapshot.live(key))
+    }
+    unused = {k: record.entries[k] for k in sorted(unused_keys(record, snapshot))} if new else {}
+    for key, desired in new.items():
         if alike := [old for old, entry in unused.items() if _could_be(entry, desired)]:
             yield warning(
                 Reason.UNUSED_ENTRY,

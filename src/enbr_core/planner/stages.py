@@ -97,7 +97,9 @@ def _follow_renames_and_back_up(draft: Draft) -> Draft:
     staying = snapshot.observed.keys() - moves.keys()
     record, stored = back_up(record, snapshot, staying, settings, now)
     draft = draft.adding([*findings, *taken, *moved, *given_up, *stored])
-    return evolve(draft, record=record, borrowed=borrowed_ids(record))
+    return evolve(
+        draft, record=record, borrowed=borrowed_ids(record, {*snapshot.desired, *snapshot.observed})
+    )
 
 
 def _note_nested_xrs(draft: Draft) -> Steps[Draft]:

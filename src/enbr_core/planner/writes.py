@@ -52,6 +52,8 @@ def _owned(draft: Draft, *, takes_over: bool) -> Record:
 
 def check_size(draft: Draft) -> Iterator[Finding]:
     """Warn while there is still room. A record that is full takes no new name."""
+    if not draft.snapshot.source.whole and draft.record == draft.found.record:
+        return  # Or a sweep would measure the record, and say this, for each of its resources.
     limit = RECORD_LIMITS.get(draft.settings.store.scheme)
     if limit and (size := estimate_size(draft.record)) > NEARLY_FULL * limit:
         unused = unused_keys(draft.record, draft.snapshot) - draft.snapshot.observed.keys()

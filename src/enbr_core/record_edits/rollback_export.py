@@ -42,7 +42,8 @@ class ExportRollback:
 
     def names(self, exported: Record, now: Record) -> Iterator[tuple[str, Entry]]:
         """The entries of an exported record whose external names are wanted."""
-        borrowed = borrowed_ids(now)  # An older export does not say which were only observed.
+        # An older export does not say which were only observed.
+        borrowed = borrowed_ids(now, exported.entries)
         for resource, entry in sorted(exported.entries.items()):
             if entry.external_name and not entry.child_key and self.resource in (None, resource):
                 is_borrowed = entry.only_observed or borrowed.get(resource) == entry.external_name
