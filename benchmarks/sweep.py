@@ -4,7 +4,7 @@ from statistics import median
 
 import click
 
-from benchmarks.webhook_rig import Rig, baseline_option, run_rig, usage, wait_for_sweep
+from benchmarks.webhook_rig import KINDS, Rig, baseline_option, run_rig, usage, wait_for_sweep
 
 
 def measure(rig: Rig, checkout, resources: int, rounds: int) -> str:
@@ -39,11 +39,18 @@ def measure(rig: Rig, checkout, resources: int, rounds: int) -> str:
     help="A number of XRs, and the resources of each. Repeat it to measure several clusters.",
 )
 @click.option("--rounds", default=3, type=click.IntRange(1), show_default=True, help="Idle sweeps.")
-def main(checkouts, estates, rounds):
+@click.option(
+    "--kinds",
+    default=1,
+    type=click.IntRange(1, len(KINDS)),
+    show_default=True,
+    help="Of an XR's resources. With several, no listing brings them together.",
+)
+def main(checkouts, estates, rounds, kinds):
     """Time the sweep that stores every name, and those that find nothing to do."""
     for xrs, resources in estates:
         with run_rig() as rig:
-            rig.add_xrs(range(xrs), resources)
+            rig.add_xrs(range(xrs), resources, kinds)
             click.echo(f"{xrs:,} XRs of {resources:,} resources")
             for name, checkout in checkouts.items():
                 click.echo(f"  {name:9} {measure(rig, checkout, xrs * resources, rounds)}")

@@ -21,8 +21,7 @@ from tests.support.processes import wait_until
 from tests.webhook.deployment import NAMESPACE, Webhook
 from tests.webhook.support import Crossplane, Provider, User, prepare, reference
 
-#: An XR's resources are of several kinds, so a listing does not bring them together.
-_KINDS = ("VPC", "Subnet", "Bucket", "Queue")
+KINDS = ("Subnet", "VPC", "Bucket", "Queue")
 _SWEEP_SECONDS = 3600
 
 #: Gives a command the parameter `checkouts`, by name. None stands for this one.
@@ -51,7 +50,7 @@ class Rig:
     def provider(self) -> Provider:
         return self.user("provider", Provider)
 
-    def add_xrs(self, numbers: range, resources: int) -> None:
+    def add_xrs(self, numbers: range, resources: int, kinds: int = 1) -> None:
         """Create XRs whose resources have an ID, a status and managedFields, 5 KB in all."""
         user = User(self.kube, self.kube.token)
 
@@ -61,8 +60,7 @@ class Rig:
                 return json.loads(text.replace(workload.SUFFIX, "x7k2p"))
 
             items = [
-                numbered(workload.observed(index, tracked=False))
-                | {"kind": _KINDS[index % len(_KINDS)]}
+                numbered(workload.observed(index, tracked=False)) | {"kind": KINDS[index % kinds]}
                 for index in range(resources)
             ]
             xr = numbered(workload.composite({}))

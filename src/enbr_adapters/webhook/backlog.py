@@ -6,7 +6,7 @@ not taken back, has a person asked.
 """
 
 import asyncio
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import partial
 from itertools import count
 
@@ -15,7 +15,6 @@ from attrs import define, field
 from enbr_adapters.log import log_findings
 from enbr_adapters.webhook.driver import Driver
 from enbr_adapters.webhook.events import Events
-from enbr_adapters.webhook.memo import Memo
 from enbr_adapters.webhook.metrics import WebhookMetrics
 from enbr_core.admission.calls import AdmissionResult, Confirm, Departure, Revisit, Task
 from enbr_core.admission.departure import settle
@@ -69,17 +68,28 @@ class Backlog:
             if turn := self._turns.get(task):  # It stays queued, since the review may be cut off.
                 await self.carry_out(turn.task, turn.attempts)
 
-    async def carry_out(
-        self, task: Task, attempts: int = 0, memo: Memo | None = None
-    ) -> AdmissionResult:
+    async def carry_out(self, task: Task, attempts: int = 0) -> AdmissionResult:
         """Do a task now, and queue whatever it leaves to do."""
         match task:
             case Revisit(ref):
-                outcome = await self._driver.decide(partial(visit, task), memo)
+                outcome = await self._driver.decide(partial(visit, task))
             case Confirm(ref):
                 outcome = await self._driver.decide(partial(confirm, task))
             case Departure():
                 ref, outcome = Ref.of(task.item), await self._driver.decide(partial(settle, task))
+        return await self._conclude(task, ref, outcome, attempts)
+
+    async def store_together(self, tasks: Sequence[Revisit]) -> list[AdmissionResult]:
+        """Visit resources of one XR with one write. If that fails, visit each by itself."""
+        outcomes = await self._driver.decide_together([partial(visit, task) for task in tasks])
+        if outcomes is None:
+            return [await self.carry_out(task) for task in tasks]
+        pairs = zip(tasks, outcomes, strict=True)
+        return [await self._conclude(task, task.ref, outcome, 0) for task, outcome in pairs]
+
+    async def _conclude(
+        self, task: Task, ref: Ref, outcome: AdmissionResult, attempts: int
+    ) -> AdmissionResult:
         log_findings(outcome.findings, object=str(ref))
         self._metrics.count_restores(outcome.findings)
         failed = any(finding.reason is Reason.CLUSTER_UNAVAILABLE for finding in outcome.findings)

@@ -1,7 +1,7 @@
 """Answering the calls of the webhook's decisions. Those to the store go to the executor."""
 
 import asyncio
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
 from typing import assert_never
 from weakref import WeakValueDictionary
 
@@ -35,6 +35,7 @@ from enbr_core.settings.resolve import Settings
 
 #: Only annotations choose a second cluster id, so this is never reached in earnest.
 _MAX_CLUSTER_IDS = 256
+_Decision = Callable[[WebhookConfig], Routine[AdmissionResult]]
 
 
 @define
@@ -55,9 +56,7 @@ class Driver:
             deployment.for_webhook(seals=has_key), self.crossplane_namespaces, now(), self._siblings
         )
 
-    async def decide(
-        self, decide: Callable[[WebhookConfig], Routine[AdmissionResult]], memo: Memo | None = None
-    ) -> AdmissionResult:
+    async def decide(self, decide: _Decision, memo: Memo | None = None) -> AdmissionResult:
         """Run a decision. This never raises: a failure is a fatal finding."""
         try:
             decision = decide(await self.config())
@@ -66,6 +65,21 @@ class Driver:
             return AdmissionResult((cluster_failure(error),))
         except Exception as error:  # noqa: BLE001
             return crashed(error)
+
+    async def decide_together(self, decisions: Iterable[_Decision]) -> list[AdmissionResult] | None:
+        """Share their reads, and write each record once. Return None unless every write lands.
+
+        They have the time of one decision, so that the role they go by is no older than usual.
+        """
+        memo = Memo()
+        try:
+            async with asyncio.timeout(self.executor.deadline):
+                outcomes = [await self.decide(decision, memo) for decision in decisions]
+                for put, settings in memo.writes.values():
+                    await self.executor.answer(put, settings)
+        except (EnbrError, TimeoutError):
+            return None
+        return outcomes
 
     def note_use(self, settings: Settings) -> None:
         usable = settings.enabled and settings.control_plane_id and not settings.problems
@@ -103,13 +117,13 @@ class Driver:
     async def _with_store(self, call: WithStore, memo: Memo | None) -> object:
         settings = call.settings
         self.note_use(settings)
-        steps = memo.around(call.steps, settings) if memo else call.steps
-        if not call.writes:
+        if memo or not call.writes:
+            steps = memo.around(call.steps, settings) if memo else call.steps
             return await self.executor.run(steps, settings)
         # A provider saves the IDs of an XR's resources at about the same time.
         key = (settings.store, settings.cluster_id, call.writes)
         async with self._turns.setdefault(key, asyncio.Lock()):
-            return await self.executor.run(steps, settings)
+            return await self.executor.run(call.steps, settings)
 
 
 def crashed(error: Exception) -> AdmissionResult:

@@ -2,7 +2,7 @@
 
 Every replica sweeps. They need no coordination, since each write and patch is conditional.
 A resource that needs a change is visited at once. Those that only need storing come last, XR by XR,
-so that they share their reads.
+so that they share their reads and one write.
 """
 
 import asyncio
@@ -38,6 +38,7 @@ from enbr_core.planner.role_cache import RoleCache
 from enbr_core.settings.sources import NO_XR, DeploymentSettings
 
 _PAGE = 100
+_PER_WRITE = 25
 #: A provider family has hundreds of kinds, most of them with no object.
 _KINDS_AT_ONCE = 4
 _FAILURES_LOGGED = 20
@@ -47,10 +48,8 @@ _FAILURES_LOGGED = 20
 class _Pass:
     """One sweep."""
 
-    memo: Memo = field(factory=Memo.lasting)
-    #: For the visits that only store.
-    brief_memo: Memo = field(factory=Memo.brief)
-    #: Those visits, by XR.
+    memo: Memo = field(factory=Memo)
+    #: The visits that only store, by XR.
     unstored: defaultdict[str, list[Revisit]] = field(factory=lambda: defaultdict(list))
     #: An XR's resources take turns, or each would ask for what the first is just reading.
     turns: WeakValueDictionary[str, asyncio.Lock] = field(factory=WeakValueDictionary)
@@ -186,5 +185,6 @@ class Sweeper:
                     this.note(outcome)
 
     async def _store(self, this: _Pass, tasks: list[Revisit]) -> None:
-        for task in tasks:
-            this.note(await self.backlog.carry_out(task, memo=this.brief_memo))
+        for start in range(0, len(tasks), _PER_WRITE):
+            for outcome in await self.backlog.store_together(tasks[start : start + _PER_WRITE]):
+                this.note(outcome)

@@ -133,8 +133,9 @@ def controller_of(item: Manifest) -> Manifest:
 
 def last_applied(item: Manifest) -> Manifest:
     """The manifest that `kubectl apply` last sent. Empty if it left none, or that is garbled."""
+    text = text_at(item, "metadata", "annotations", ann.LAST_APPLIED)
     try:
-        return map_at(json.loads(text_at(item, "metadata", "annotations", ann.LAST_APPLIED)))
+        return map_at(json.loads(text)) if text else NOTHING
     except (ValueError, RecursionError):
         return NOTHING
 

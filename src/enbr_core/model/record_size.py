@@ -6,7 +6,7 @@ from typing import cast
 
 import attrs
 
-from enbr_core.model.record import Creation, Entry, PastName, Record, SealedSecret
+from enbr_core.model.record import Creation, Entry, Lease, PastName, Record, SealedSecret
 
 _KIB = 1024
 #: In bytes, by the scheme of the store's URL. SQLite has no limit that matters.
@@ -18,7 +18,7 @@ RECORD_LIMITS = {
 #: The names of each class's fields, and what reads their values.
 _FIELDS: dict[type, tuple[list[str], Callable[[object], tuple[object, ...]]]] = {
     kind: (list(attrs.fields_dict(kind)), attrgetter(*attrs.fields_dict(kind)))
-    for kind in (Record, Entry, Creation, PastName, SealedSecret)
+    for kind in (Record, Entry, Lease, Creation, PastName, SealedSecret)
 }
 
 
