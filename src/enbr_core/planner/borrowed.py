@@ -63,7 +63,7 @@ def ownership_mark(
 
 
 def borrowed_ids(record: Record, keys: Collection[str]) -> dict[str, str]:
-    """For these resources, the latest ID that Crossplane only observed, and has not imported since."""
+    """For each of `keys`, the latest ID that Crossplane only observed and has not imported."""
     found: dict[str, str] = {}
     past = (each for each in record.history if each.resource in keys)
     entries = ((key, record.entries[key]) for key in keys if key in record.entries)
