@@ -87,7 +87,7 @@ class Driver:
             self.used[settings.store, settings.cluster_id, settings.control_plane_id] = settings
 
     async def _answer(self, call: Call, memo: Memo | None) -> object:
-        if memo and isinstance(call, PatchObject | DeleteObject | ApplyObject):
+        if memo and isinstance(call, PatchObject | DeleteObject | ApplyObject | WriteSecret):
             raise ConflictError("It is looked at again, with fresh answers.")
         match call:
             case Describe(group, kind):

@@ -75,11 +75,9 @@ def inspect(item: Manifest, config: WebhookConfig) -> Routine[AdmissionResult]:
         return AdmissionResult(later=(Revisit(Ref.of(item)),))
     if not kind.managed:
         return AdmissionResult()
-    outcome, store_is_behind = yield from _plan(item, kind, config, write=False)
+    outcome, due = yield from _plan(item, kind, config, write=False)
     findings = tuple(each for each in outcome.findings if each.reason not in CHANGES | _PATCHED)
-    is_out_of_line = bool(outcome.change) or _lags(item, outcome)
-    task = Revisit(Ref.of(item), only_stores=not is_out_of_line)
-    return AdmissionResult(findings, later=(task,) if is_out_of_line or store_is_behind else ())
+    return AdmissionResult(findings, later=(due,) if due else ())
 
 
 def visit(task: Revisit, config: WebhookConfig) -> Routine[AdmissionResult]:
@@ -147,8 +145,8 @@ def _patch(item: Manifest, outcome: AdmissionResult, task: Revisit) -> Routine[A
 
 def _plan(
     item: Manifest, kind: KindInfo, config: WebhookConfig, *, write: bool
-) -> Routine[tuple[AdmissionResult, bool]]:
-    """Return what a managed resource needs, and whether the store is or was behind."""
+) -> Routine[tuple[AdmissionResult, Revisit | None]]:
+    """Return what a managed resource needs, and the visit that is due if this writes nothing."""
     try:
         mark = yield from local_mark(item)
         owned = yield from locate(changed(item, mark.change), kind, config)
@@ -192,8 +190,11 @@ def _plan(
         for each in findings
         if each.reason in PASSING or (stores and (name or each.reason is not Reason.RESTORED))
     ]
-    is_behind = is_orphan or bool(edit.secrets) or (stores and any(plan.writes for plan in plans))
-    return AdmissionResult((*true, *said, *remarks), change.beyond(item), mark.later), is_behind
+    outcome = AdmissionResult((*true, *said, *remarks), change.beyond(item), mark.later)
+    if outcome.change or edit.secrets or _lags(item, outcome):
+        return outcome, Revisit(Ref.of(item))
+    is_behind = is_orphan or (stores and any(plan.writes for plan in plans))
+    return outcome, Revisit(Ref.of(item), only_stores=True) if is_behind else None
 
 
 def _name_to_restore(item: Manifest, edit: Edit) -> Change:
