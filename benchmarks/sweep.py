@@ -7,8 +7,8 @@ import click
 from benchmarks.webhook_rig import KINDS, Rig, baseline_option, run_rig, usage, wait_for_sweep
 
 
-def measure(rig: Rig, checkout, resources: int, rounds: int) -> str:
-    with rig.webhook(checkout, "--sweep-seconds=2") as webhook:
+def measure(rig: Rig, checkout, resources: int, rounds: int, flags: tuple[str, ...]) -> str:
+    with rig.webhook(checkout, "--sweep-seconds=2", *flags) as webhook:
         server, times, cpus = usage(webhook), [], []
         since, before = 0, server.cpu_seconds()
         for _ in range(1 + rounds):
@@ -19,6 +19,9 @@ def measure(rig: Rig, checkout, resources: int, rounds: int) -> str:
             cpus.append(used - before)
             before = used
         assert len(rig.stored_ids(webhook)) == resources
+        assert sum(line.get("reason") == "Sealed" for line in webhook.log()) == resources * bool(
+            flags
+        )
         return (
             f"first {times[0]:.1f} s (CPU {cpus[0]:.1f} s), "
             f"idle {median(times[1:]):.1f} s (CPU {median(cpus[1:]):.2f} s), "
@@ -46,14 +49,17 @@ def measure(rig: Rig, checkout, resources: int, rounds: int) -> str:
     show_default=True,
     help="Of an XR's resources. With several, no listing brings them together.",
 )
-def main(checkouts, estates, rounds, kinds):
+@click.option("--secrets", is_flag=True, help="Give each resource a connection Secret to seal.")
+def main(checkouts, estates, rounds, kinds, secrets):
     """Time the sweep that stores every name, and those that find nothing to do."""
     for xrs, resources in estates:
         with run_rig() as rig:
-            rig.add_xrs(range(xrs), resources, kinds)
+            rig.add_xrs(range(xrs), resources, kinds, secrets=secrets)
+            sealing = rig.sealing_flags() if secrets else ()
             click.echo(f"{xrs:,} XRs of {resources:,} resources")
             for name, checkout in checkouts.items():
-                click.echo(f"  {name:9} {measure(rig, checkout, xrs * resources, rounds)}")
+                flags = () if checkout else sealing  # The last release seals nothing.
+                click.echo(f"  {name:9} {measure(rig, checkout, xrs * resources, rounds, flags)}")
 
 
 if __name__ == "__main__":

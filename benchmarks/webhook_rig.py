@@ -15,14 +15,17 @@ from attrs import frozen
 
 from benchmarks import workload
 from benchmarks.harness import Server, run_table
+from enbr_adapters.sealer import new_key
 from tests.support.emulators import Table
 from tests.support.kube import Kube, run_kube
 from tests.support.processes import wait_until
-from tests.webhook.deployment import NAMESPACE, Webhook
-from tests.webhook.support import Crossplane, Provider, User, prepare, reference
+from tests.support.secrets import publish
+from tests.webhook.deployment import NAMESPACE, Webhook, make_admin
+from tests.webhook.support import TEAMS, Crossplane, Provider, User, prepare, reference
 
 KINDS = ("Subnet", "VPC", "Bucket", "Queue")
 _SWEEP_SECONDS = 3600
+_VALUES = {"endpoint": "db.example.org", "username": "app", "password": "shown-only-once"}
 
 #: Gives a command the parameter `checkouts`, by name. None stands for this one.
 baseline_option = click.option(
@@ -50,7 +53,9 @@ class Rig:
     def provider(self) -> Provider:
         return self.user("provider", Provider)
 
-    def add_xrs(self, numbers: range, resources: int, kinds: int = 1) -> None:
+    def add_xrs(
+        self, numbers: range, resources: int, kinds: int = 1, *, secrets: bool = False
+    ) -> None:
         """Create XRs whose resources have an ID, a status and managedFields, 5 KB in all."""
         user = User(self.kube, self.kube.token)
 
@@ -69,10 +74,22 @@ class Rig:
             for item in items:
                 del item["metadata"]["resourceVersion"]
                 item["metadata"]["ownerReferences"][0]["uid"] = uid
-                user.create(item)
+                if not secrets:
+                    user.create(item)
+                    continue
+                place = {"namespace": TEAMS[0], "name": item["metadata"]["name"]}
+                item["spec"]["writeConnectionSecretToRef"] = place
+                publish(self.kube, user.create(item), **place, **_VALUES)
 
         with ThreadPoolExecutor(4) as pool:
             list(pool.map(add, numbers))
+
+    def sealing_flags(self) -> tuple[str, ...]:
+        """Make a key, and let the webhook read Secrets."""
+        make_admin(self.kube, "enbr-webhook")
+        (folder := self.kube.kubeconfig.with_name("sealing")).mkdir()
+        (folder / "key").write_bytes(new_key())
+        return (f"--sealing-keys-dir={folder}",)
 
     @contextmanager
     def webhook(self, checkout: Path | None, *flags: str) -> Iterator[Webhook]:

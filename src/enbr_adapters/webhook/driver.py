@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Hashable, Iterable
+from functools import partial
 from typing import assert_never
 from weakref import WeakValueDictionary
 
@@ -60,7 +61,9 @@ class Driver:
         """Run a decision. This never raises: a failure is a fatal finding."""
         try:
             decision = decide(await self.config())
-            return await drive_async(decision, lambda call: self._answer(call, memo))
+            return await drive_async(
+                decision, partial(self._recall, memo) if memo else self._answer
+            )
         except EnbrError as error:
             return AdmissionResult((cluster_failure(error),))
         except Exception as error:  # noqa: BLE001
@@ -86,16 +89,23 @@ class Driver:
         if usable and len(self.used) < _MAX_CLUSTER_IDS:
             self.used[settings.store, settings.cluster_id, settings.control_plane_id] = settings
 
-    async def _answer(self, call: Call, memo: Memo | None) -> object:
-        if memo and isinstance(call, PatchObject | DeleteObject | ApplyObject | WriteSecret):
-            raise ConflictError("It is looked at again, with fresh answers.")
+    async def _recall(self, memo: Memo, call: Call) -> object:
+        match call:
+            case PatchObject() | DeleteObject() | ApplyObject() | WriteSecret():
+                raise ConflictError("It is looked at again, with fresh answers.")
+            case ReadObject(ref):
+                kind = await self.cluster.describe(ref.group, ref.kind)
+                if kind and not kind.managed:
+                    return await memo.read(call, self.cluster.read)
+            case WithStore(steps, settings):
+                call = WithStore(memo.around(steps, settings), settings)
+        return await self._answer(call)
+
+    async def _answer(self, call: Call) -> object:
         match call:
             case Describe(group, kind):
                 return await self.cluster.describe(group, kind)
-            case ReadObject(ref):
-                found = await self.cluster.describe(ref.group, ref.kind) if memo else None
-                if memo and found and not found.managed:
-                    return await memo.read(call, self.cluster.read)
+            case ReadObject():
                 return await self.cluster.read(call)
             case FindClaimed(group, claim_kind):
                 return await self.cluster.claimed(group, claim_kind)
@@ -111,15 +121,14 @@ class Driver:
                 await self.cluster.write_secret(call)
                 return None
             case WithStore():
-                return await self._with_store(call, memo)
+                return await self._with_store(call)
         assert_never(call)
 
-    async def _with_store(self, call: WithStore, memo: Memo | None) -> object:
+    async def _with_store(self, call: WithStore) -> object:
         settings = call.settings
         self.note_use(settings)
-        if memo or not call.writes:
-            steps = memo.around(call.steps, settings) if memo else call.steps
-            return await self.executor.run(steps, settings)
+        if not call.writes:
+            return await self.executor.run(call.steps, settings)
         # A provider saves the IDs of an XR's resources at about the same time.
         key = (settings.store, settings.cluster_id, call.writes)
         async with self._turns.setdefault(key, asyncio.Lock()):
