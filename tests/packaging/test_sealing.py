@@ -64,6 +64,19 @@ class Cluster(Plane):
         publish(self.kube, item, "team-a", out, **values or KEY_VALUES)
         return self.provider.creates(item, name)
 
+    def replace(self, item):
+        """Have the provider create db-2 in place of a resource that has vanished."""
+        self.provider.patch(item, {"status": {"conditions": []}}, "/status")
+        time.sleep(1.1)  # A provider's stamps are whole seconds.
+        self.provision(item, "db-2", "second", **SECOND[0])
+
+    def orphan(self):
+        """As `enbr set-id` does it: the object goes, and its Secrets stay without an owner."""
+        self.clear()
+        for name in ("out", "pw"):
+            orphaned = {"metadata": {"ownerReferences": None}}
+            self.kube.request("PATCH", path_of("team-a", name), orphaned, content_type=MERGE)
+
     def values(self, out="out", password="pw", namespace="team-a"):
         return tuple(values_of(self.kube, namespace, name) for name in (out, password))
 
@@ -79,6 +92,7 @@ class Cluster(Plane):
 
 
 WHOLE = (KEY_VALUES, {"k": PASSWORD})
+SECOND = ({"user": "app", "key": "second"}, {"k": "second"})
 
 
 @pytest.fixture
@@ -163,6 +177,9 @@ def test_a_handover_brings_them_to_a_cluster_that_then_seals_with_kms(
         green.git.apply(database())
         assert green.values() == cluster.values()
 
+        green.webhook.configure(kms_key_id=key_id[:-4] + "0000")
+        wait_until(lambda: not green.webhook.metric("enbr_sealing_key_works"), "the check to fail")
+
 
 def test_secrets_that_are_named_after_a_uid_come_back_for_a_resource_that_the_function_holds(
     cluster,
@@ -193,9 +210,8 @@ def test_a_rotated_value_is_sealed_again_and_an_empty_one_is_not(cluster):
 
     publish(cluster.kube, item, "team-a", "out", user="other", key="")
     publish(cluster.kube, item, "team-a", "pw", k="rotated")
-    assert "ConnectionDetailsLost" in all_reasons(cluster.report("audit", code=3))
     cluster.sweep()
-    cluster.sweep()
+    cluster.webhook.settle()
     rotated = ({"user": "other", "key": KEY}, {"k": "rotated"})
     assert cluster.values() == rotated
 
@@ -239,23 +255,69 @@ def test_a_standby_follows_the_store_and_an_older_value_never_replaces_a_newer_o
 
 
 def test_a_password_that_was_generated_for_an_adopted_resource_gives_way(cluster):
+    """As if its provider had seen the object before the webhook did."""
     cluster.provision(cluster.git.apply(database()))
-    cluster.rebuild()
+    cluster.rebuild(active=False)
     item = cluster.git.apply(database())
-    cluster.kube.request("DELETE", path_of("team-a", "pw"))
-    publish(cluster.kube, item, "team-a", "pw", generated=True, k="never-applied")
-    cluster.site.put({DB: held_by_another(cluster.site.records()[DB])})
+    generated = {"metadata": {"annotations": None}, "stringData": {"k": "never-applied"}}
+    cluster.kube.request("PATCH", path_of("team-a", "pw"), generated, content_type=MERGE)
 
     cluster.provider.finds(item)
 
     assert cluster.values() == WHOLE
 
 
-def held_by_another(record):
-    """As if the provider had seen the object before the webhook did."""
-    entry = record.entries["self"]
-    sealed = tuple(evolve(each, holder="earlier") for each in entry.secrets)
-    return evolve(record, entries={"self": evolve(entry, secrets=sealed)})
+def test_a_rotation_stays_although_restore_only_keeps_it_out_of_the_store(cluster):
+    cluster.provision(cluster.git.apply(database()))
+    cluster.rebuild()
+    item = cluster.provider.finds(cluster.git.apply(database(restore_only="true")))
+
+    publish(cluster.kube, item, "team-a", "pw", k="rotated")
+    cluster.poke(item)
+
+    assert cluster.values()[1] == {"k": "rotated"}
+
+
+def test_a_password_that_is_generated_for_an_imported_resource_is_not_clean(cluster):
+    manifest = database()
+    manifest["metadata"]["annotations"] = {ann.EXTERNAL_NAME: "existing"}
+    item = cluster.git.apply(manifest)
+    publish(cluster.kube, item, "team-a", "pw", generated=True, k="never-applied")
+    cluster.provider.finds(item)
+
+    assert "GeneratedPassword" in all_reasons(cluster.report("audit", code=3))
+    publish(cluster.kube, item, "team-a", "pw", k="the-real-one")
+    cluster.poke(item)
+    cluster.report("audit")
+
+
+def test_a_password_in_the_secret_of_a_neighbour_comes_back_with_that(cluster):
+    first, second = database("first", out="first"), database()
+    second["spec"]["forProvider"]["passwordSecretRef"]["key"] = "password"
+    owner = cluster.provision(cluster.git.apply(first), "db-0")
+    publish(cluster.kube, owner, "team-a", "pw", password="second")
+    cluster.provision(cluster.git.apply(second))
+    cluster.poke(owner)
+
+    cluster.rebuild()
+    cluster.git.apply(first)
+    cluster.git.apply(second)
+
+    assert cluster.values() == (KEY_VALUES, {"k": PASSWORD, "password": "second"})
+
+
+def test_a_password_that_the_user_has_taken_over_is_never_put_back_out_of_date(cluster):
+    cluster.provision(cluster.git.apply(database()))
+    cluster.rebuild()
+    publish(cluster.kube, None, "team-a", "pw", k=PASSWORD)
+    item = cluster.provider.finds(cluster.git.apply(database()))
+    publish(cluster.kube, None, "team-a", "pw", k="rotated")
+    cluster.poke(item)
+
+    assert "does not own Secret team-a/pw" in cluster.site.enbr("drill").stdout
+    cluster.rebuild()
+    with pytest.raises(StoppedError, match="GeneratedPassword"):
+        cluster.git.apply(database())
 
 
 def test_a_password_from_elsewhere_is_not_sealed_and_is_waited_for(cluster):
@@ -291,8 +353,9 @@ def test_a_wrong_key_shows_before_anything_is_applied_and_keeps_the_resource_wai
     assert (cluster.values(), cluster.sealed()) == ((None, None), before)
 
     cluster.release.give_key(new_key())
-    item = cluster.git.apply(database(accept="SealBroken, GeneratedPassword"))
-    publish(cluster.kube, item, "team-a", "out", user="app")
+    manifest = database(accept="SealBroken, GeneratedPassword")
+    del manifest["spec"]["writeConnectionSecretToRef"]
+    item = cluster.git.apply(manifest)
     cluster.provider.finds(item)
     assert name_of(item) == "db-1"
     cluster.report("status")
@@ -362,24 +425,73 @@ def test_a_secret_that_is_too_large_is_named_and_costs_no_name_its_backup(cluste
     assert "blob would not come back" in said
 
 
+def test_the_loss_of_a_value_that_was_too_large_is_seen_and_the_small_ones_come_back(cluster):
+    cluster.provision(cluster.git.apply(database()), blob="x" * 600_000, **KEY_VALUES)
+    cluster.rebuild()
+
+    cluster.provider.finds(cluster.git.apply(database()))
+
+    assert cluster.values() == WHOLE
+    assert "Secret team-a/out lacks blob" in cluster.site.enbr("audit", code=3).stdout
+
+
 def test_values_stay_with_their_id_through_a_replacement_and_a_rollback(cluster):
-    item = cluster.provision(cluster.git.apply(database()))
-    cluster.provider.patch(item, {"status": {"conditions": []}}, "/status")
-    time.sleep(1.1)
-    cluster.provision(item, "db-2", "second", user="app", key="second")
+    cluster.replace(cluster.provision(cluster.git.apply(database())))
     cluster.rebuild()
     item = cluster.provider.finds(cluster.git.apply(database()))
-    assert (name_of(item), cluster.values()[0]["key"]) == ("db-2", "second")
+    assert (name_of(item), cluster.values()) == ("db-2", SECOND)
 
-    # As `enbr set-id` does it: the object goes, and its Secrets stay without an owner.
-    cluster.clear()
-    for name in ("out", "pw"):
-        orphaned = {"metadata": {"ownerReferences": None}}
-        cluster.kube.request("PATCH", path_of("team-a", name), orphaned, content_type=MERGE)
+    cluster.orphan()
     cluster.site.enbr("rollback", DB, "--resource", "self", "--to", "db-1", "--yes")
     item = cluster.git.apply(database())
 
     assert (name_of(item), cluster.values()) == ("db-1", WHOLE)
+
+
+@pytest.mark.parametrize("command", [("import", "--overwrite"), ("rollback", "--from")])
+def test_an_export_brings_back_the_values_of_an_id_that_a_duplicate_replaced(
+    cluster, tmp_path, command
+):
+    cluster.provision(cluster.git.apply(database()))
+    (export := tmp_path / "export.jsonl").write_text(cluster.site.enbr("export").stdout)
+    cluster.rebuild()
+    cluster.site.enbr("purge", DB, "--resource", "self", "--yes")
+    cluster.provision(cluster.git.apply(database()), "db-2", "second", **SECOND[0])
+
+    cluster.orphan()
+    cluster.site.enbr(*command, export, "--yes")
+    item = cluster.provider.finds(cluster.git.apply(database()))
+
+    assert (name_of(item), cluster.values()) == ("db-1", WHOLE)
+
+
+def test_what_an_earlier_id_has_left_in_the_secrets_is_not_clean(cluster):
+    cluster.provision(cluster.git.apply(database()))
+    cluster.orphan()
+    record = cluster.site.records()[DB]
+    entry = evolve(record.entries["self"], external_name="db-9", deletes=False)
+    cluster.site.put({DB: evolve(record, entries={"self": entry})})
+
+    cluster.provider.finds(cluster.git.apply(database()))
+
+    reasons = all_reasons(cluster.report("audit", code=3))
+    assert {"ConnectionDetailsLost", "GeneratedPassword"} <= set(reasons)
+
+
+def test_a_standby_that_follows_a_new_id_gets_its_values_too(cluster):
+    item = cluster.provision(cluster.git.apply(database()))
+    earlier = cluster.site.records()[DB]
+    cluster.replace(item)
+    later = cluster.site.records()[DB]
+    cluster.rebuild(active=False)
+    cluster.site.put({DB: earlier})
+    cluster.git.apply(database())
+
+    cluster.orphan()
+    cluster.site.put({DB: later})
+    cluster.git.apply(database())
+
+    assert cluster.values() == SECOND
 
 
 def test_values_follow_a_move_a_migration_and_an_export(cluster, tmp_path):
@@ -403,8 +515,8 @@ def test_init_makes_a_key_once_and_checks_it_against_the_store(cluster, tmp_path
 
     said = cluster.site.enbr("init", "--sealing-key", new).stderr
     key = new.read_bytes()
-    cluster.site.enbr("init", "--sealing-key", new)
 
+    assert "no sealed Secret to try it on" in cluster.site.enbr("init", "--sealing-key", new).stderr
     assert "Keep a copy outside the cluster" in said
     assert (new.read_bytes(), len(base64.b64decode(key)), new.stat().st_mode & 0o777) == (
         key,

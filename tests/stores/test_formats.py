@@ -16,7 +16,7 @@ from enbr_adapters.stores.common import digest
 from enbr_adapters.stores.dynamodb_item import encode, size_of
 from enbr_core.model.record import Cause, Creation, Entry, Lease, PastName, Record, SealedSecret
 from enbr_core.model.record_size import estimate_size
-from enbr_core.planner.sealing import binding
+from enbr_core.model.sealed import binding
 from enbr_core.settings.store_url import parse_store_url
 from enbr_core.testing.store_contract import FORMAT_2_RECORD, FORMAT_3_RECORD, FULL_RECORD
 from tests.records.support import SEALING
@@ -90,6 +90,7 @@ SEALED_SECRET = SealedSecret(
     written=TIME,
     holder="uid-1",
     secret="uid-3",
+    unconfirmed=("password",),
 )
 VERSION_3 = {
     KEY: Record(

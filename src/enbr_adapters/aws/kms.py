@@ -6,13 +6,14 @@ from typing import Any
 from enbr_adapters.aws.clients import AwsClients
 from enbr_adapters.aws.credentials import parse_credentials
 from enbr_adapters.aws.errors import error_code
-from enbr_core.errors import SealError, StoreError
+from enbr_core.errors import InputError, SealError, StoreError
 from enbr_core.settings.store_url import REGION
 
 #: CloudTrail shows this in clear, so what a value is bound to goes to AES-GCM alone.
 _CONTEXT = {"application": "enbr"}
 #: This leaves a run the time to store its names.
 _SECONDS = 3
+_UNUSABLE = ("NotFoundException", "DisabledException", "KMSInvalidStateException")
 _REFUSED = ("IncorrectKeyException", "InvalidCiphertextException")
 
 
@@ -59,6 +60,13 @@ class DataKeys:
                 return await self._clients.call(
                     action, f"key {self._key_id!r}", self._region, keys, request
                 )
+        except StoreError as error:
+            if (code := error_code(error.__cause__)) not in _UNUSABLE:
+                raise
+            message = (
+                f"The KMS key {self._key_id!r} cannot be used ({code}). Check sealing.kmsKeyId."
+            )
+            raise InputError(message) from error
         except TimeoutError:
             message = f"KMS did not answer in {_SECONDS} s. Check the network and its health."
             raise StoreError(message) from None

@@ -63,24 +63,27 @@ async def _try(samples: Samples, keys: Mapping[str, bytes], settings: Settings) 
         await stores.close()
 
 
-async def prepare_key_file(ctx: Context, path: Path) -> bool:
-    """Make a key, or check the one that is there. Return whether it is new."""
+async def prepare_key_file(ctx: Context, path: Path) -> str:
+    """Make a key, or check the one that is there. Return what to tell the user."""
     samples = Samples().add(await ctx.records())
     try:
         if (key := _read_key(path)) is not None:
             if failure := await _try(samples, {"key": key}, Settings()):
                 raise InputError(f"{path} does not hold this store's key. {failure.message}")
-            return False
+            if samples.found:
+                return f"The key in {path} opens the sealed Secrets of {ctx.cluster_id!r}."
+            return f"{path} holds a key, but {ctx.cluster_id!r} has no sealed Secret to try it on."
         if samples.found:
             raise InputError(
                 "The store has sealed Secrets, which a new key would not open. Give the file with "
                 "your copy of the key. To rotate it, make one with `openssl rand -base64 32`."
             )
-        if not ctx.dry_run:
-            _write_key(path)
+        if ctx.dry_run:
+            return f"This would write a new sealing key to {path}."
+        _write_key(path)
     except OSError as error:
         raise InputError(f"Cannot use {path}: {error.strerror}. Check that path.") from error
-    return True
+    return f"Wrote a new sealing key to {path}."
 
 
 def _read_key(path: Path) -> bytes | None:

@@ -7,7 +7,7 @@ from enbr_core.admission.calls import ReadSecret, Routine, WriteSecret
 from enbr_core.admission.change import annotation, uid_of
 from enbr_core.admission.owned_resource import OwnedResource, is_deleting
 from enbr_core.errors import ConflictError, EnbrError
-from enbr_core.model.annotations import WAITING
+from enbr_core.model.annotations import RESTORED_FOR, WAITING
 from enbr_core.model.finding import Finding, Reason, fatal, normal
 from enbr_core.model.manifest import Manifest
 from enbr_core.model.plan import Edit
@@ -16,6 +16,7 @@ from enbr_core.model.secret_fields import read_secret, secret_uses
 from enbr_core.model.secrets import (
     CONNECTION,
     CONNECTION_TYPE,
+    PASSWORD,
     LiveSecrets,
     Secret,
     SecretUse,
@@ -24,7 +25,7 @@ from enbr_core.model.wording import listed
 
 
 def read_secrets(owned: OwnedResource) -> Routine[LiveSecrets | None]:
-    """Return None if there is nothing to seal or to restore. A failure raises."""
+    """Return None for an object whose Secrets are left alone. A failure raises."""
     item = owned.item
     if owned.nested or owned.stray or is_deleting(item) or not owned.settings.enabled:
         return None
@@ -35,7 +36,7 @@ def read_secrets(owned: OwnedResource) -> Routine[LiveSecrets | None]:
         found[use] = read_secret(body) if body else None
     # While an object waits, only Crossplane can change its name in the composition.
     is_vouched_for = not owned.shared or bool(annotation(item, WAITING))
-    return LiveSecrets(uid_of(item), found, is_vouched_for) if found else None
+    return LiveSecrets(uid_of(item), found, is_vouched_for)
 
 
 def put_back(item: Manifest, secrets: LiveSecrets | None, edit: Edit) -> Routine[list[Finding]]:
@@ -44,7 +45,8 @@ def put_back(item: Manifest, secrets: LiveSecrets | None, edit: Edit) -> Routine
     for use, secret in secrets.found.items() if secrets else ():
         if not (values := edit.secrets.get(use.role)):
             continue
-        data = values if use.role == CONNECTION else dict.fromkeys([use.key], *values.values())
+        # If the spec now names one of the other keys, the password takes its place.
+        data = {use.key_of(name): values[name] for name in sorted(values, key=PASSWORD.__eq__)}
         try:
             if use.ref in written:  # Two roles share it, and the first has just changed it.
                 body: Manifest | None = yield ReadSecret(use.ref)
@@ -64,13 +66,14 @@ def _manifest(
 ) -> Manifest:
     """A patch that fails if the Secret has changed, or a new Secret like its provider's."""
     data = {key: base64.b64encode(value).decode() for key, value in values.items()}
+    marked = {"annotations": {RESTORED_FOR: uid_of(item)}}
     if secret:
-        return {"metadata": {"resourceVersion": secret.version}, "data": data}
+        return {"metadata": {"resourceVersion": secret.version, **marked}, "data": data}
     is_connection = use.role == CONNECTION
     owner = {name: item[name] for name in ("apiVersion", "kind")}
     owner |= {"name": Ref.of(item).name, "uid": uid_of(item), "controller": is_connection}
     return {
-        "metadata": {"name": use.ref.name, "ownerReferences": [owner]},
+        "metadata": {"name": use.ref.name, "ownerReferences": [owner], **marked},
         "type": CONNECTION_TYPE if is_connection else "Opaque",
         "data": data,
     }

@@ -64,7 +64,13 @@ _DOUBTS = (
 )
 #: With one of these, a new object might be stopped, or never be composed.
 _UNPLACED = (*PASSING, *_DOUBTS, Reason.OWNER_UNVERIFIED, Reason.IDENTITY_UNKNOWN)
-_WORTH_A_RETRY = (*PASSING, Reason.SECRET_NOT_SEALED, Reason.SECRET_NOT_RESTORED)
+#: After values are put back, it takes another visit to seal the rest of their Secret.
+_WORTH_A_RETRY = (
+    *PASSING,
+    Reason.SECRET_NOT_SEALED,
+    Reason.SECRET_NOT_RESTORED,
+    Reason.SECRET_RESTORED,
+)
 _OUTLIVED = note(Reason.HOLD_OUTLIVED, "It is still held, although the reason for that is gone.")
 
 

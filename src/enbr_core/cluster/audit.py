@@ -23,6 +23,7 @@ from enbr_core.model.kinds import FoundBy
 from enbr_core.model.record import NO_ENTRY, Entry
 from enbr_core.model.role import Role
 from enbr_core.model.timestamps import seconds
+from enbr_core.planner.creations import was_given_its_id
 from enbr_core.planner.find_record import owned_elsewhere
 from enbr_core.planner.records import Records, State, StoreItem
 from enbr_core.ports import Stored, Unreadable
@@ -169,7 +170,10 @@ class Audit:
         if item.waiting or item.resource.ready is None:
             return  # Its provider has not looked yet, and that is said.
         # Without sealing only the step notes a Secret's keys, and the Go function's notes none.
-        is_unrecorded = self.role is Role.STANDBY and (setup.webhook_only or not entry.kind)
+        is_rebuilt = self.role is Role.STANDBY or bool(
+            entry.created_at and was_given_its_id(item.resource)
+        )
+        is_unrecorded = is_rebuilt and (setup.webhook_only or not entry.kind)
         for use in item.secrets:
             lost = credentials.after_recovery(
                 item,

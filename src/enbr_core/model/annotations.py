@@ -76,6 +76,8 @@ PREVIOUS_KEY = PREFIX + "previous-key"
 TAG_SCOPE = PREFIX + "tag-scope"
 #: A command changes this to have an XR or a managed resource looked at again at once.
 POKED = PREFIX + "poked"
+#: On a Secret: the UID of the managed resource for which the webhook has put its values back.
+RESTORED_FOR = PREFIX + "restored-for"
 #: On a CompositionRevision that got the step after it was created: when that was.
 STEP_ADDED = PREFIX + "step-added"
 

@@ -37,6 +37,9 @@ class SealedSecret:
     #: The UIDs of the object and of the Secret that were last seen with these values.
     holder: str = ""
     secret: str = ""
+    #: The keys whose value may not be the cloud resource's: a password that was generated after it
+    #: was adopted, or what an earlier ID has left in the Secret.
+    unconfirmed: tuple[str, ...] = ()
 
 
 @frozen(kw_only=True)

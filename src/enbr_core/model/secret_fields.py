@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from itertools import islice
 
+from enbr_core.model.annotations import RESTORED_FOR
 from enbr_core.model.manifest import Manifest, list_at, map_at, read_values, text_at
 from enbr_core.model.ref import Ref
 from enbr_core.model.secrets import CONNECTION, Secret, SecretUse, Value
@@ -62,6 +63,7 @@ def read_secret(body: Manifest) -> Secret:
         type=text_at(body, "type"),
         owners=frozenset(text_at(each, "uid") for each in owners),
         controller=next((text_at(each, "uid") for each in owners if each.get("controller")), ""),
+        restored_for=text_at(metadata, "annotations", RESTORED_FOR),
         values={
             key: _value(key, data, metadata) for key, data in read_values(body).items() if data
         },

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from attrs import field, frozen
 
+from enbr_core.model.finding import Reason
 from enbr_core.model.ref import Ref
 
 #: The role of the Secret that `writeConnectionSecretToRef` names.
@@ -11,6 +12,8 @@ CONNECTION = "connection"
 CONNECTION_TYPE = "connection.crossplane.io/v1alpha1"
 #: A password is stored under this name, so that its key in the Secret may change.
 PASSWORD = "password"
+#: Comes before the other keys of a password Secret. No key has a slash.
+_OTHER = "other/"
 
 
 @frozen(kw_only=True)
@@ -35,6 +38,8 @@ class Secret:
     owners: frozenset[str]
     controller: str
     values: Mapping[str, Value]
+    #: The UID of the object for which the webhook last put values back.
+    restored_for: str = ""
 
     def is_owned_by(self, uid: str) -> bool:
         """upjet makes a resource an owner of the password it generates, but not its controller."""
@@ -57,12 +62,28 @@ class SecretUse:
     def is_written_by_provider(self) -> bool:
         return self.role == CONNECTION or self.generated
 
+    @property
+    def loss(self) -> Reason:
+        """The code under which a lost value is reported, and accepted."""
+        is_connection = self.role == CONNECTION
+        return Reason.CONNECTION_DETAILS_LOST if is_connection else Reason.GENERATED_PASSWORD
+
     def values_in(self, secret: Secret | None) -> Mapping[str, Value]:
         """The values that count, under the names that they are stored by."""
         values = secret.values if secret else {}
         if self.role == CONNECTION:
             return values
-        return {PASSWORD: values[self.key]} if self.key in values else {}
+        # Another resource may generate its password into the same Secret, and not own that.
+        has_others = secret is not None and secret.type != CONNECTION_TYPE
+        others = {
+            _OTHER + key: each for key, each in values.items() if has_others and key != self.key
+        }
+        return others | ({PASSWORD: values[self.key]} if self.key in values else {})
+
+    def key_of(self, stored: str) -> str:
+        """The key in the Secret of a value that is stored under this name."""
+        is_password = self.role != CONNECTION and stored == PASSWORD
+        return self.key if is_password else stored.removeprefix(_OTHER)
 
 
 @frozen

@@ -5,11 +5,11 @@ from collections.abc import Iterable
 from attrs import define, field
 
 from enbr_core.calls import ListPage, Seal, Steps, Unseal
-from enbr_core.errors import InputError, SealError
+from enbr_core.errors import AccessDeniedError, InputError, SealError
 from enbr_core.model.finding import Finding, Reason, warning
+from enbr_core.model.sealed import binding
 from enbr_core.model.wording import GIVE_UP_SEALED
 from enbr_core.planner.records import StoreItem
-from enbr_core.planner.sealing import binding
 from enbr_core.ports import Page, Stored
 
 #: With KMS, each start of the webhook has a data key of its own, and each try is a request.
@@ -50,10 +50,14 @@ class Samples:
 
 
 def check_keys() -> Steps[Finding | None]:
-    """Read the whole store, a page at a time, and try the keys on it."""
+    """Read the whole store, a page at a time, and try the keys with the webhook's own rights."""
     samples, token = Samples(), None
     while True:
         page: Page = yield ListPage("", token)
         samples.add(page.items)
         if (token := page.next) is None:
-            return (yield from samples.check())
+            break
+    try:
+        return (yield from samples.check())
+    except AccessDeniedError as error:
+        return warning(Reason.SEAL_BROKEN, str(error))

@@ -3,23 +3,22 @@
 Those are its connection Secret, and a password Secret that its provider has generated. Values
 belong to the cloud resource, so they are stored under its ID, and only that ID gets them back.
 
-A Secret is the resource's own if the object owns it, or if it is the very Secret that an earlier
-object left behind. No other is ever sealed or written. For each key, the first row counts:
+A Secret is the resource's own if the object owns it, or if an earlier object has left it behind.
+No other is ever sealed or written. For each key, the first row that applies counts:
 
     the Secret's value                                        which value stays
     --------------------------------------------------------  -----------------
     is missing or empty                                       the sealed one
-    is another ID's, and was left there by a change of ID     the sealed one
     was put there by enbr                                     the sealed one
     is older than the sealed one, as in an etcd snapshot      the sealed one
+    is another ID's, and was left there by a change of ID     the sealed one
     is a password that was generated for an adopted resource  the sealed one
     is any other: it was published or rotated since           the Secret's
 
 A token that does not open is never overwritten, unless `SealBroken` is accepted.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Mapping
 
 from attrs import define, evolve, field
 
@@ -30,37 +29,29 @@ from enbr_core.model.finding import Finding, Reason, fatal, normal, warning
 from enbr_core.model.plan import NO_EDIT, Edit
 from enbr_core.model.record import NO_ENTRY, Record, SealedSecret
 from enbr_core.model.record_size import RECORD_LIMITS, estimate_size
+from enbr_core.model.sealed import NO_ID, binding, sealed_for, with_secret
 from enbr_core.model.secrets import (
     CONNECTION,
     CONNECTION_TYPE,
+    PASSWORD,
     LiveSecrets,
     Secret,
     SecretUse,
     Value,
 )
+from enbr_core.model.snapshot import Resource
 from enbr_core.model.timestamps import seconds
 from enbr_core.model.wording import GIVE_UP_SEALED, listed, set_id
+from enbr_core.planner.creations import is_adopted
 from enbr_core.planner.draft import Draft
+from enbr_core.planner.unused import is_taken
 from enbr_core.planner.writes import NEARLY_FULL
 from enbr_core.ports import Unsealed
 
-#: A rollback needs the values of an earlier ID. They are kept for this many.
-_EARLIER_IDS = 2
-#: The ID of a password that was generated for a resource which is still being created.
-_NO_ID = ""
-#: Of a Secret that is too large, this many keys are named. Its keys alone could fill a record.
+#: Of the values that do not fit, this many are named. Their keys alone could fill a record.
 _NAMED_KEYS = 20
-
-
-def binding(sealed: SealedSecret, key: str) -> str:
-    """What a token is bound to. It names no record, so values follow their ID anywhere."""
-    return "\n".join(("owned", sealed.external_name, sealed.role, key))
-
-
-def sealed_for(secrets: Iterable[SealedSecret], name: str, role: str) -> SealedSecret | None:
-    """The values that go back to the cloud resource `name`."""
-    by_id = {each.external_name: each for each in secrets if each.role == role}
-    return by_id.get(name) or by_id.get(_NO_ID)
+#: About what a record takes for one value, besides its token and its key.
+_OVERHEAD_BYTES = 8
 
 
 def seal_secrets(draft: Draft) -> Steps[Draft]:
@@ -70,6 +61,8 @@ def seal_secrets(draft: Draft) -> Steps[Draft]:
         return draft
     [(key, desired)] = draft.snapshot.desired.items()
     entry, observed = draft.record.entries.get(key, NO_ENTRY), draft.snapshot.live(key)
+    if not (secrets.found or entry.secrets):
+        return draft
     if entry.is_empty or entry.moved_to or draft.settings.is_recreatable(desired):
         return draft
     shown = observed.known_name if observed else desired.external_name
@@ -79,7 +72,7 @@ def seal_secrets(draft: Draft) -> Steps[Draft]:
     if observed is None and not (name and is_known):
         return draft  # It adopts nothing that the store knows.
 
-    job = _Sealing(draft, key, name if is_known else _NO_ID, secrets, list(entry.secrets))
+    job = _Sealing(draft, key, observed, name if is_known else NO_ID, secrets, entry.secrets)
     try:
         yield from job.run()
     except EnbrError as error:  # The names are stored all the same.
@@ -94,107 +87,147 @@ class _Sealing:
 
     draft: Draft
     key: str
+    #: None while the object waits, so that its provider has not seen it.
+    observed: Resource | None
     #: The ID that the values belong to.
     name: str
     live: LiveSecrets
-    sealed: list[SealedSecret]
+    sealed: tuple[SealedSecret, ...]
     #: By role, the values to write into the Secret.
-    restores: dict[str, Mapping[str, bytes]] = field(factory=dict)
+    restores: dict[str, Mapping[str, bytes]] = field(factory=dict, repr=False)
     findings: list[Finding] = field(factory=list)
-    #: Those that have been seen to open with the current key.
-    _current: list[SealedSecret] = field(factory=list)
+    #: By role and ID, the sealed values in clear, or why they do not open.
+    _values: dict[tuple[str, str], dict[str, bytes]] = field(factory=dict, repr=False)
+    _broken: dict[tuple[str, str], SealError] = field(factory=dict)
 
     def run(self) -> Steps[None]:
         if not self.draft.settings.seals:
             self._without_sealing()
             return
+        opened = []
+        for each in self.sealed:
+            opened.append((yield from self._open(each)))
+        self.sealed = tuple(opened)
         for use, secret in self.live.found.items():
             if self.name or use.role != CONNECTION:
                 yield from self._bring_into_line(use, secret)
-        if self.draft.writable:
-            yield from self._follow_key_rotation()
-
-    def _without_sealing(self) -> None:
-        if self.accepts(Reason.SEAL_BROKEN):
-            self.sealed = []
-        elif any(each.tokens and each.external_name == self.name for each in self.sealed):
-            message = "The store has sealed Secrets for it, but sealing is off. Turn it on."
-            self.stop(Reason.SEAL_BROKEN, message, GIVE_UP_SEALED)
-
-    @property
-    def is_arriving(self) -> bool:
-        return not self.draft.snapshot.observed
-
-    def accepts(self, reason: Reason) -> bool:
-        return (
-            reason in self.draft.settings.accepted | self.draft.snapshot.desired[self.key].accepted
-        )
 
     def stop(self, reason: Reason, message: str, remedy: str = "") -> None:
         """Keep a new object waiting. For a live one, this is a warning."""
-        say = fatal if self.is_arriving else warning
+        say = warning if self.observed else fatal
         self.findings.append(say(reason, message, self.key, remedy=remedy))
+
+    def record_with(self, sealed: tuple[SealedSecret, ...]) -> Record:
+        record = self.draft.record
+        entry = evolve(record.entries[self.key], secrets=sealed)
+        return evolve(record, entries={**record.entries, self.key: entry})
+
+    def _accepts(self, reason: Reason) -> bool:
+        desired = self.draft.snapshot.desired[self.key]
+        return reason in self.draft.settings.accepted | desired.accepted
+
+    def _without_sealing(self) -> None:
+        wanted = (sealed_for(self.sealed, self.name, use.role) for use in self.live.found)
+        if self._accepts(Reason.SEAL_BROKEN):
+            self.sealed = ()
+        elif any(each and each.tokens for each in wanted):
+            message = "The store has sealed Secrets for it, but sealing is off. Turn it on."
+            self.stop(Reason.SEAL_BROKEN, message, GIVE_UP_SEALED)
+
+    def _open(self, old: SealedSecret) -> Steps[SealedSecret]:
+        """Note the values. Return them under the current key, less any that are given up."""
+        place, tokens = (old.role, old.external_name), dict(old.tokens)
+        values = self._values[place] = {}
+        for key, token in old.tokens.items():
+            try:
+                opened: Unsealed = yield Unseal(token, binding(old, key))
+            except SealError as error:
+                if self._accepts(Reason.SEAL_BROKEN):
+                    del tokens[key]
+                else:
+                    self._broken[place] = error
+                continue
+            values[key] = opened.value
+            if self.draft.writable and not opened.current:
+                tokens[key] = yield Seal(opened.value, binding(old, key))
+        keys = tuple(key for key in old.keys if key in tokens or key not in old.tokens)
+        return evolve(old, keys=keys, tokens=tokens)
 
     def _bring_into_line(self, use: SecretUse, secret: Secret | None) -> Steps[None]:
         old = sealed_for(self.sealed, self.name, use.role)
-        opened = (yield from self._open(old, use)) if old else {}
-        if opened is None:
+        if old and (error := self._broken.get((old.role, old.external_name))):
+            message = f"The sealed values of {use.ref} do not open. {error}"
+            self.stop(Reason.SEAL_BROKEN, message, GIVE_UP_SEALED)
             return
-        if secret and not self._is_own(secret):
+        if secret and not self._is_own(use, secret):
             self._leave_alone(use, secret, old)
             return
 
         live = use.values_in(secret)
         restores = {
-            key: each.value
-            for key, each in opened.items()
+            key: value
+            for key, value in self._values_of(old).items()
             if key not in live
-            or (old and secret and self._is_behind(live[key], each.value, old, secret))
+            or (
+                old
+                and secret
+                and live[key].data != value
+                and self._is_behind(key, live[key], old, secret)
+            )
         }
-        if restores and old and not (self.live.is_vouched_for or old.holder == self.live.uid):
+        if use.generated and PASSWORD not in live.keys() | restores.keys():
+            self._wait_for_password(use)
+        if old and restores and not self._is_whose_it_says(old):
             message = f"{use.ref} lacks sealed values, which enbr gives only to a new object."
             self.stop(Reason.SECRET_NOT_SEALED, message, f"Run {set_id(self.key)}.")
         elif restores and self.name:
             self.restores[use.role] = restores
-        elif use.generated and self.is_arriving and not live:
-            self._wait_for_password(use)
-        # The object is noted as the values' holder only once its Secret has them.
-        if self.draft.writable and not (restores or self.is_arriving):
-            yield from self._seal(use, secret, old, opened)
+        elif not (restores or live) and old is None:
+            self._note_nothing(use)
+        # The object becomes the holder only once its Secret has the values: at the next visit.
+        elif secret and not restores and self.observed and self.draft.writable:
+            yield from self._seal(use, secret, old, self.observed)
 
-    def _open(self, old: SealedSecret, use: SecretUse) -> Steps[dict[str, Unsealed] | None]:
-        """Return None if nothing may be done with this Secret."""
-        opened = {}
-        for key, token in old.tokens.items():
-            try:
-                opened[key] = yield Unseal(token, binding(old, key))
-            except SealError as error:
-                if not self.accepts(Reason.SEAL_BROKEN):
-                    message = f"The sealed values of {use.ref} do not open. {error}"
-                    self.stop(Reason.SEAL_BROKEN, message, GIVE_UP_SEALED)
-                    return None
-        if all(each.current for each in opened.values()):
-            self._current.append(old)
-        return opened
+    def _values_of(self, sealed: SealedSecret | None) -> Mapping[str, bytes]:
+        return self._values[sealed.role, sealed.external_name] if sealed else {}
 
-    def _is_own(self, secret: Secret) -> bool:
-        """A change of ID deletes the object, and leaves its Secrets without an owner."""
-        was_left = not secret.owners and any(each.secret == secret.uid for each in self.sealed)
-        return secret.is_owned_by(self.live.uid) or was_left
+    def _ids_with(self, role: str, key: str, value: Value) -> set[str]:
+        """The IDs for which this very value is sealed."""
+        same = (place for place, values in self._values.items() if values.get(key) == value.data)
+        return {name for each, name in same if each == role}
 
-    def _is_behind(self, live: Value, value: bytes, old: SealedSecret, secret: Secret) -> bool:
-        """The table above, for a key that has the sealed `value`."""
-        if live.data == value:
-            return False
-        *_, latest = (each for each in self.sealed if each.role == old.role)
-        is_another_ids = self.is_arriving and latest is not old
-        is_older = 0 < seconds(live.written) < seconds(old.written)
-        is_elsewhere = old.holder != self.live.uid and old.secret != secret.uid
-        is_new_password = old.role != CONNECTION and is_elsewhere
-        return is_another_ids or live.restored or is_older or is_new_password
+    def _is_own(self, use: SecretUse, secret: Secret) -> bool:
+        if secret.owners:
+            return secret.is_owned_by(self.live.uid)
+        # A change of ID deletes the object, and leaves its Secrets without an owner. A standby
+        # cannot note their UIDs, but knows the values that it has put there.
+        values = use.values_in(secret).items()
+        has_ours = any(
+            each.restored and self._ids_with(use.role, key, each) for key, each in values
+        )
+        return has_ours or any(each.secret == secret.uid for each in self.sealed)
+
+    def _is_behind(self, key: str, live: Value, old: SealedSecret, secret: Secret) -> bool:
+        """The table above, for a value that is not the sealed one."""
+        if live.restored or 0 < seconds(live.written) < seconds(old.written):
+            return True
+        if self.live.uid in (old.holder, secret.restored_for):
+            return False  # This object has had the sealed values, so any other came later.
+        is_new_password = old.role != CONNECTION and old.secret != secret.uid
+        return is_new_password or bool(self._ids_with(old.role, key, live))
+
+    def _is_whose_it_says(self, old: SealedSecret) -> bool:
+        """Whether no tenant can have given its object the key and the ID of a neighbour."""
+        if self.live.is_vouched_for or old.holder == self.live.uid:
+            return True
+        # Where nothing is written, the entry still has the name of the object that it is for.
+        entry = self.draft.found.record.entries.get(self.key, NO_ENTRY)
+        is_named = self.observed is not None and entry.resource_name == self.observed.name
+        return is_named and not (self.draft.writable or is_taken(entry, self.draft.snapshot))
 
     def _leave_alone(self, use: SecretUse, secret: Secret, old: SealedSecret | None) -> None:
         """Decide for a Secret that is somebody else's."""
+        password = use.values_in(secret).get(PASSWORD)
         if use.role == CONNECTION:
             # Its provider takes over such a one, and the next visit fills that in.
             is_free = secret.type == CONNECTION_TYPE and not secret.controller
@@ -204,16 +237,18 @@ class _Sealing:
                 self.stop(Reason.SECRET_TAKEN, message, remedy)
             elif old is None:
                 self._note_nothing(use)
-        elif not use.values_in(secret):
-            if use.generated and self.is_arriving:
+        elif password is None:
+            if use.generated:
                 self._wait_for_password(use)
-        elif (
-            old is None or old.holder == self.live.uid
-        ):  # The user supplies the password from now on.
-            self._note_nothing(use, replacing=old)
+        elif old and self._values_of(old).get(PASSWORD) == password.data:
+            self._note(evolve(old, holder=self.live.uid))
+        elif old is None:
+            self._note_nothing(use)
+        elif old.holder == self.live.uid:  # The user has changed it, and supplies it from now on.
+            self._note(SealedSecret(role=use.role, external_name=self.name))
 
     def _wait_for_password(self, use: SecretUse) -> None:
-        if not self.accepts(Reason.GENERATED_PASSWORD):
+        if not (self.observed or self._accepts(Reason.GENERATED_PASSWORD)):
             self.stop(
                 Reason.GENERATED_PASSWORD,
                 f"{use.ref} lacks the key {use.key!r}, so its provider would generate a password "
@@ -222,105 +257,70 @@ class _Sealing:
                 f"{ann.ACCEPT}: GeneratedPassword, and set that password in the cloud yourself.",
             )
 
-    def _note_nothing(self, use: SecretUse, replacing: SealedSecret | None = None) -> None:
+    def _note_nothing(self, use: SecretUse) -> None:
         """Note that there is nothing to seal, so that a report need not doubt it."""
-        observed = self.draft.snapshot.live(self.key)
-        is_due = self.draft.writable and self.name and observed and observed.ready
-        if is_due and (use.is_written_by_provider or replacing):
-            self._store(SealedSecret(role=use.role, external_name=self.name))
+        if use.is_written_by_provider:
+            self._note(SealedSecret(role=use.role, external_name=self.name))
+
+    def _note(self, sealed: SealedSecret) -> None:
+        if self.name and self.observed and self.observed.ready:
+            self.sealed = with_secret(self.sealed, sealed)
 
     def _seal(
-        self,
-        use: SecretUse,
-        secret: Secret | None,
-        old: SealedSecret | None,
-        opened: Mapping[str, Unsealed],
+        self, use: SecretUse, secret: Secret, old: SealedSecret | None, observed: Resource
     ) -> Steps[None]:
-        live = use.values_in(secret)
-        if not (secret and live):
-            if old is None or old.tokens:  # Those were given up.
-                self._note_nothing(use)
-            return
+        live, had = use.values_in(secret), self._values_of(old)
+        changed = sorted(key for key, each in live.items() if had.get(key) != each.data)
+        times = [old.written if old else "", *(live[key].written for key in changed)]
         new = SealedSecret(
             role=use.role,
             external_name=self.name,
-            keys=tuple(sorted(live)),
+            written=max(times, key=seconds),
             holder=self.live.uid,
             secret=secret.uid,
+            unconfirmed=self._unconfirmed(use, live, old) if is_adopted(observed) else (),
         )
-        tokens, changed = (
-            {},
-            [k for k, v in live.items() if k not in opened or opened[k].value != v.data],
-        )
+        tokens, fresh = {}, {}
         for key, value in live.items():
-            is_same = old and old.external_name == self.name and key not in changed
-            if old and is_same and opened[key].current:
+            if old and old.external_name == self.name and key not in changed:
                 tokens[key] = old.tokens[key]
             else:
-                tokens[key] = yield Seal(value.data, binding(new, key))
-        times = [old.written if old else "", *(live[key].written for key in changed)]
-        sealed = evolve(new, tokens=tokens, written=max(times, key=seconds))
-        if self._fits(self._with(sealed)):
-            self._store(sealed)
-            if changed:
-                said = f"Sealed {listed(sorted(changed))} of {use.ref}."
-                self.findings.append(normal(Reason.SEALED, said, self.key))
-        else:  # What is sealed and still right stays. `secret_risks` names the rest.
-            same = {key: token for key, token in tokens.items() if key not in changed}
-            keys = tuple(sorted([*same, *sorted(changed)[:_NAMED_KEYS]]))
-            self._store(evolve(new, keys=keys, tokens=same, written=times[0]))
+                fresh[key] = yield Seal(value.data, binding(new, key))
+        if fresh:
+            tokens |= self._fitting(fresh, evolve(new, keys=tuple(tokens), tokens=tokens))
+        # A value that never fitted stays named after a rebuild, so that its loss is seen.
+        wanted = {*live, *(old.keys if old and is_adopted(observed) else ())}
+        keys = sorted([*tokens, *sorted(wanted - tokens.keys())[:_NAMED_KEYS]])
+        self.sealed = with_secret(self.sealed, evolve(new, keys=tuple(keys), tokens=tokens))
+        if done := [key for key in changed if key in tokens]:
+            message = f"Sealed {listed(map(use.key_of, done))} of {use.ref}."
+            self.findings.append(normal(Reason.SEALED, message, self.key))
 
-    def _with(self, new: SealedSecret) -> list[SealedSecret]:
-        """`new` takes the place of the values of its role, for its ID and for none."""
-        replaced = {(new.role, new.external_name), (new.role, _NO_ID)}
-        return _bounded(
-            [*(s for s in self.sealed if (s.role, s.external_name) not in replaced), new]
-        )
+    def _unconfirmed(
+        self, use: SecretUse, live: Mapping[str, Value], old: SealedSecret | None
+    ) -> tuple[str, ...]:
+        """The values of an adopted resource that its cloud resource may never have had."""
+        if self._accepts(use.loss):
+            return ()
+        if old and old.keys:
+            had = self._values_of(old)
+            return tuple(k for k in old.unconfirmed if k in live and live[k].data == had.get(k))
+        if use.role != CONNECTION:
+            return (PASSWORD,) if PASSWORD in live else ()
+        return tuple(sorted(key for key in live if self._ids_with(use.role, key, live[key])))
 
-    def _store(self, new: SealedSecret) -> None:
-        if new not in self.sealed:
-            self.sealed = self._with(new)
-
-    def _fits(self, sealed: list[SealedSecret]) -> bool:
-        """Values leave room in the record, so that they cost no name its backup."""
+    def _fitting(self, fresh: Mapping[str, str], without: SealedSecret) -> dict[str, str]:
+        """Take the smallest first, and leave room so that they cost no name its backup."""
         limit = RECORD_LIMITS.get(self.draft.settings.store.scheme)
-        if limit is None or sealed[-1] in self.sealed:
-            return True
-        size, before = (estimate_size(self.record_with(each)) for each in (sealed, self.sealed))
-        return size <= max(NEARLY_FULL * limit, before)
-
-    def _follow_key_rotation(self) -> Steps[None]:
-        """Seal what no Secret holds any more with the current key too, as far as it opens."""
-        for index, old in enumerate(self.sealed):
-            if old in self._current:
-                continue
-            tokens = dict(old.tokens)
-            for key, token in old.tokens.items():
-                with suppress(SealError):
-                    opened: Unsealed = yield Unseal(token, binding(old, key))
-                    if not opened.current:
-                        tokens[key] = yield Seal(opened.value, binding(old, key))
-            self.sealed[index] = evolve(old, tokens=tokens)
-
-    def record_with(self, sealed: Iterable[SealedSecret]) -> Record:
-        record = self.draft.record
-        entry = evolve(record.entries[self.key], secrets=tuple(sealed))
-        return evolve(record, entries={**record.entries, self.key: entry})
-
-
-def merge_secrets(
-    one: Sequence[SealedSecret], other: Sequence[SealedSecret], name: str
-) -> tuple[SealedSecret, ...]:
-    """Join two copies of an entry whose ID is to be `name`. Of two values, the later one stays."""
-    both = sorted([*other, *one], key=lambda each: (bool(each.tokens), seconds(each.written)))
-    latest = {(each.role, each.external_name): each for each in both}
-    if all(each in one for each in latest.values()):
-        return tuple(one)
-    return tuple(_bounded(sorted(latest.values(), key=lambda each: each.external_name == name)))
-
-
-def _bounded(sealed: list[SealedSecret]) -> list[SealedSecret]:
-    """Keep the values of the latest few IDs. The list has the latest last."""
-    latest = list(dict.fromkeys(s.external_name for s in reversed(sealed) if s.external_name))
-    dropped = latest[1 + _EARLIER_IDS :]
-    return [each for each in sealed if each.external_name not in dropped]
+        if limit is None:
+            return dict(fresh)
+        before = estimate_size(self.record_with(self.sealed))
+        room = max(
+            NEARLY_FULL * limit, before + _OVERHEAD_BYTES * len(fresh)
+        )  # So a rotated value still fits.
+        room -= estimate_size(self.record_with(with_secret(self.sealed, without)))
+        fitting = {}
+        for key in sorted(fresh, key=lambda each: (len(fresh[each]), each)):
+            if (room := room - len(fresh[key]) - 2 * len(key) - _OVERHEAD_BYTES) >= 0:
+                fitting[key] = fresh[key]
+        return fitting

@@ -8,11 +8,11 @@ from collections.abc import Iterator
 from enbr_core.model import annotations as ann
 from enbr_core.model.finding import Finding, Reason, note
 from enbr_core.model.record import NO_ENTRY, Entry
+from enbr_core.model.sealed import sealed_for
 from enbr_core.model.secrets import CONNECTION
 from enbr_core.model.snapshot import Resource
 from enbr_core.model.wording import listed, subject
 from enbr_core.planner.draft import Draft
-from enbr_core.planner.sealing import sealed_for
 from enbr_core.settings.resolve import Settings
 
 _TURN_ON = (

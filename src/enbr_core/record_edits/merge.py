@@ -8,8 +8,8 @@ from attrs import evolve
 from enbr_core.errors import NewerFormatError
 from enbr_core.model.history import cause_for, remember
 from enbr_core.model.record import NO_ENTRY, Cause, Entry, PastName, Record
+from enbr_core.model.sealed import merge_secrets
 from enbr_core.planner.records import StoreItem, is_alias
-from enbr_core.planner.sealing import merge_secrets
 from enbr_core.ports import Unreadable
 from enbr_core.record_edits.change import RecordChange, names
 

@@ -9,10 +9,10 @@ from enbr_core.model.history import remember
 from enbr_core.model.key import NONE, SELF, Key
 from enbr_core.model.kinds import plain_group
 from enbr_core.model.record import NO_ENTRY, Cause, Entry, PastName, Record
+from enbr_core.model.sealed import merge_secrets
 from enbr_core.model.wording import purge
 from enbr_core.planner.records import Records
 from enbr_core.planner.renames import seal_context
-from enbr_core.planner.sealing import merge_secrets
 from enbr_core.ports import Stored
 from enbr_core.record_edits.change import ChangeSet, RecordChange, known_of, plan_note
 from enbr_core.record_edits.places import RecordPlace, locate

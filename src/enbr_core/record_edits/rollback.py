@@ -5,6 +5,7 @@ from attrs import evolve
 from enbr_core.errors import InputError
 from enbr_core.model.history import cause_for, remember
 from enbr_core.model.record import NO_ENTRY, Cause, Entry, PastName, Record
+from enbr_core.model.sealed import merge_secrets
 from enbr_core.model.wording import listed
 from enbr_core.planner.records import Records
 from enbr_core.record_edits.change import ChangeSet, RecordChange, plan_note
@@ -61,6 +62,7 @@ def made_current(
         annotations=earlier.annotations,  # The others were those of the resource that is left.
         only_observed=earlier.only_observed,
         imported=earlier.imported,
+        secrets=merge_secrets(entry.secrets, earlier.secrets, earlier.external_name),
         # Correcting an adopted ID does not approve it.
         unapproved=bool(earlier.external_name) and (entry.unapproved or earlier.unapproved),
     )

@@ -46,6 +46,7 @@ FORMAT_3_RECORD = Record(
                     written=_TIME,
                     holder="uid-1",
                     secret="uid-3",
+                    unconfirmed=("password",),
                 ),
             ),
         )

@@ -85,11 +85,8 @@ async def _help_with_key(ctx: Context, path: Path | None) -> None:
     if path is None:
         note(_NEEDS_KEY)
         return
-    is_new = await prepare_key_file(ctx, path)
-    if is_new and ctx.dry_run:
-        return
     source = shlex.quote(f"--from-file=key={path}")
-    note(f"Wrote a new sealing key to {path}." if is_new else f"The key in {path} fits this store.")
+    note(await prepare_key_file(ctx, path))
     note(_KEEP_A_COPY)
     note("Give it to the cluster, and set the chart's sealing.secretName to enbr-sealing-key:")
     note(f"  kubectl -n crossplane-system create secret generic enbr-sealing-key {source}")
