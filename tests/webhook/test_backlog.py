@@ -34,3 +34,27 @@ def test_a_note_is_still_taken_back_after_a_review_was_cut_off_while_it_tried_th
     asyncio.run(ask_twice())
 
     assert tried == [task, task]
+
+
+def test_a_review_does_not_overtake_a_note_that_is_just_being_taken_back():
+    task = Confirm(Ref.of(vpc()), Creation(began="2030-01-01T00:00:00Z", object="uid"), "1", 0)
+    began, finished = asyncio.Event(), []
+
+    async def decide(routine):
+        if not began.is_set():
+            began.set()
+            await asyncio.Event().wait()
+        finished.append(routine.args[0])
+        return AdmissionResult()
+
+    async def ask_meanwhile():
+        backlog = Backlog(SimpleNamespace(decide=decide), Events(None), WebhookMetrics(RoleCache()))
+        backlog.add([task])
+        workers = asyncio.create_task(backlog.run())
+        await began.wait()
+        await backlog.confirm_now(task.ref)
+        workers.cancel()
+
+    asyncio.run(ask_meanwhile())
+
+    assert finished == [task]

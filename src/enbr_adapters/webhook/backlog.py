@@ -52,6 +52,8 @@ class Backlog:
         self._turns: dict[Task, _Turn] = {}
         self._due: asyncio.PriorityQueue[_Turn] = asyncio.PriorityQueue()
         self._serials = count()
+        #: By serial, the turns that a worker has taken and not finished.
+        self._running: dict[int, _Turn] = {}
 
     def add(self, tasks: Iterable[Task]) -> None:
         for task in tasks:
@@ -64,9 +66,10 @@ class Backlog:
 
     async def confirm_now(self, ref: Ref) -> None:
         """A provider that has lost a conflict asks again at once, and would meet its own note."""
-        for task in [each for each in self._turns if isinstance(each, Confirm) and each.ref == ref]:
-            if turn := self._turns.get(task):  # It stays queued, since the review may be cut off.
-                await self.carry_out(turn.task, turn.attempts)
+        turns = (*self._turns.values(), *self._running.values())
+        for turn in [t for t in turns if isinstance(t.task, Confirm) and t.task.ref == ref]:
+            # It stays queued, since the review may be cut off. Doing it twice does no harm.
+            await self.carry_out(turn.task, turn.attempts)
 
     async def carry_out(self, task: Task, attempts: int = 0) -> AdmissionResult:
         """Do a task now, and queue whatever it leaves to do."""
@@ -102,8 +105,9 @@ class Backlog:
         while True:
             turn = await self._due.get()
             if self._turns.get(turn.task) is turn:
-                del self._turns[turn.task]
+                self._running[turn.serial] = self._turns.pop(turn.task)
                 await self.carry_out(turn.task, turn.attempts)
+                del self._running[turn.serial]
             self._metrics.backlog.labels(turn.state).dec()
 
     def _add(self, task: Task, attempts: int) -> None:
