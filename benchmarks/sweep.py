@@ -50,10 +50,11 @@ def measure(rig: Rig, checkout, resources: int, rounds: int, flags: tuple[str, .
     help="Of an XR's resources. With several, no listing brings them together.",
 )
 @click.option("--secrets", is_flag=True, help="Give each resource a connection Secret to seal.")
-def main(checkouts, estates, rounds, kinds, secrets):
+@click.option("--delay-ms", default=0, help="Added to each of the store's answers.")
+def main(checkouts, estates, rounds, kinds, secrets, delay_ms):
     """Time the sweep that stores every name, and those that find nothing to do."""
     for xrs, resources in estates:
-        with run_rig() as rig:
+        with run_rig(delay_ms / 1000) as rig:
             rig.add_xrs(range(xrs), resources, kinds, secrets=secrets)
             sealing = rig.sealing_flags() if secrets else ()
             click.echo(f"{xrs:,} XRs of {resources:,} resources")

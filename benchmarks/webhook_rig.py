@@ -1,13 +1,14 @@
 """The webhook of this checkout or of another, on a real API server and an emulated table."""
 
 import json
+import os
 import subprocess
 import tempfile
 import time
 import uuid
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import click
@@ -15,12 +16,13 @@ from attrs import frozen
 
 from benchmarks import workload
 from benchmarks.harness import Server, run_table
+from benchmarks.slow_link import slow_link
 from enbr_adapters.sealer import new_key
 from tests.support.emulators import Table
 from tests.support.kube import Kube, run_kube
 from tests.support.processes import wait_until
 from tests.support.secrets import publish
-from tests.webhook.deployment import NAMESPACE, Webhook, make_admin
+from tests.webhook.deployment import NAMESPACE, Webhook
 from tests.webhook.support import TEAMS, Crossplane, Provider, User, prepare, reference
 
 KINDS = ("Subnet", "VPC", "Bucket", "Queue")
@@ -86,7 +88,9 @@ class Rig:
 
     def sealing_flags(self) -> tuple[str, ...]:
         """Make a key, and let the webhook read Secrets."""
-        make_admin(self.kube, "enbr-webhook")
+        role, account = "read-secrets", f"--serviceaccount={NAMESPACE}:enbr-webhook"
+        self.kube.kubectl("create", "clusterrole", role, "--verb=get", "--resource=secrets")
+        self.kube.kubectl("create", "clusterrolebinding", role, f"--clusterrole={role}", account)
         (folder := self.kube.kubeconfig.with_name("sealing")).mkdir()
         (folder / "key").write_bytes(new_key())
         return (f"--sealing-keys-dir={folder}",)
@@ -118,8 +122,11 @@ class Rig:
 
 
 @contextmanager
-def run_rig() -> Iterator[Rig]:
-    with run_table() as table, run_kube() as kube:
+def run_rig(delay: float = 0) -> Iterator[Rig]:
+    """The webhook's store answers `delay` seconds later."""
+    with run_table() as table, run_kube() as kube, ExitStack() as stack:
+        if delay:
+            os.environ["AWS_ENDPOINT_URL"] = stack.enter_context(slow_link(table.endpoint, delay))
         prepare(kube)
         yield Rig(kube, table)
 

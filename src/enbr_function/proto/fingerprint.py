@@ -4,8 +4,9 @@ Crossplane reconciles an XR whenever a status changes, and most such changes mea
 """
 
 import hashlib
-from collections.abc import Hashable, Mapping
+from collections.abc import Mapping
 from operator import attrgetter
+from typing import NamedTuple
 
 from attrs import fields_dict
 from crossplane.function.proto.v1 import run_function_pb2 as fnv1
@@ -20,8 +21,21 @@ _OF_RESOURCE = attrgetter(
 )
 
 
+class Observed(NamedTuple):
+    """A resource as it was read, with its part of a fingerprint."""
+
+    resource: Resource
+    hashed: int
+
+    @classmethod
+    def of(cls, item: Resource) -> "Observed":
+        tags = frozenset(item.tags.items()) if item.tags else None
+        annotations = frozenset(item.annotations.items())
+        return cls(item, hash((_OF_RESOURCE(item), annotations, tags, bool(item.resource_version))))
+
+
 def fingerprint_of(
-    data: bytes, xr: Composite, observed: Mapping[str, Resource], fields: Mapping[str, str]
+    data: bytes, xr: Composite, observed: Mapping[str, Observed], fields: Mapping[str, str]
 ) -> bytes:
     """`data` is the request, and the rest was read from its observed state.
 
@@ -35,11 +49,5 @@ def fingerprint_of(
     whole = fnv1.RunFunctionRequest.FromString(rest.SerializeToString())
     digest = hashlib.sha256(whole.SerializeToString(deterministic=True)).digest()
     about = (_OF_XR(xr), frozenset(xr.annotations.items()), frozenset(fields.items()))
-    seen = hash((about, frozenset(map(_hashable, observed, observed.values()))))
+    seen = hash((about, frozenset([(key, each.hashed) for key, each in observed.items()])))
     return digest + seen.to_bytes(8, signed=True)
-
-
-def _hashable(key: str, item: Resource) -> Hashable:
-    tags = frozenset(item.tags.items()) if item.tags else None
-    annotations = frozenset(item.annotations.items())
-    return key, _OF_RESOURCE(item), annotations, tags, bool(item.resource_version)

@@ -12,12 +12,12 @@ from google.protobuf.struct_pb2 import Struct
 from enbr_adapters.executor import Credentials
 from enbr_core.hooks import Target
 from enbr_core.model.plan import Edit
-from enbr_core.model.snapshot import Composite, Resource, Snapshot
+from enbr_core.model.snapshot import Composite, Snapshot
 from enbr_core.planner.preserve_keys import preserves
 from enbr_core.settings.resolve import Settings
 from enbr_function.proto import reader, wire, writer
 from enbr_function.proto.depth import check_depth
-from enbr_function.proto.fingerprint import fingerprint_of
+from enbr_function.proto.fingerprint import Observed, fingerprint_of
 
 #: Deeper than any valid input.
 _INPUT_DEPTH = 12
@@ -37,7 +37,7 @@ class EncodedRequest:
     def __init__(self, data: bytes, *, from_crossplane: bool = False) -> None:
         self._data, self._from_crossplane = data, from_crossplane
         self._message = wire.Request.FromString(data)
-        self._observed_by_tags: dict[bool, dict[str, Resource]] = {}
+        self._observed_by_tags: dict[bool, dict[str, Observed]] = {}
         self._has_fingerprint = True
         self._edited: dict[str, Any] = {}
         self._withheld: frozenset[str] = frozenset()
@@ -75,7 +75,7 @@ class EncodedRequest:
         raws = self._message.desired.resources
         return {key: reader.open_resource(raws[key], key) for key in raws}
 
-    def _observed(self, settings: Settings) -> dict[str, Resource]:
+    def _observed(self, settings: Settings) -> dict[str, Observed]:
         if (tags := reader.reads_tags(settings)) not in self._observed_by_tags:
             self._observed_by_tags[tags] = reader.read_observed(
                 self._message, tags, from_crossplane=self._from_crossplane
@@ -87,7 +87,8 @@ class EncodedRequest:
 
     def snapshot(self, settings: Settings) -> Snapshot:
         wanted = reader.read_desired(self._desired, reader.reads_tags(settings))
-        seen, raws = dict(self._observed(settings)), self._message.observed.resources
+        seen = {key: each.resource for key, each in self._observed(settings).items()}
+        raws = self._message.observed.resources
         for key in [k for k, item in wanted.items() if item.kind == "Secret" and preserves(item)]:
             self._has_fingerprint = False
             wanted[key] = reader.with_values(wanted[key], self._desired[key])

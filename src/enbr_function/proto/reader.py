@@ -24,6 +24,7 @@ from enbr_core.model.snapshot import (
 from enbr_core.settings.resolve import Settings
 from enbr_function.proto import recent, wire
 from enbr_function.proto.depth import SAFE_BYTES, check_depth
+from enbr_function.proto.fingerprint import Observed
 from enbr_function.proto.wire import Fields, Raw, fields, items, member, section, text
 
 _METADATA, _ANNOTATIONS, _NAME = manifest.OWNED_NAME
@@ -102,7 +103,7 @@ def read_desired(desired: Mapping[str, Any], tags: bool) -> dict[str, Resource]:
     return {key: _read_resource(item, tags, None) for key, item in desired.items()}
 
 
-def read_observed(request: Any, tags: bool, *, from_crossplane: bool) -> dict[str, Resource]:
+def read_observed(request: Any, tags: bool, *, from_crossplane: bool) -> dict[str, Observed]:
     raws = request.observed.resources
     return {key: _read_observed(raws[key], tags, from_crossplane) for key in raws}
 
@@ -112,14 +113,14 @@ def read_fields(composite: Any, settings: Settings) -> dict[str, str]:
     return {tag.path: _field(composite, tag.path) for tag in settings.aws_tags or () if tag.path}
 
 
-def _read_observed(raw: bytes, tags: bool, from_crossplane: bool) -> Resource:
+def _read_observed(raw: bytes, tags: bool, from_crossplane: bool) -> Observed:
     place = recent.place_of(recent.resource_key(raw, from_crossplane=from_crossplane), tags)
     if place:
         return place[0]
-    resource = _read_resource(wire.Resource.FromString(raw), tags, ())
-    if recent.is_small(resource):
-        place.append(resource)
-    return resource
+    observed = Observed.of(_read_resource(wire.Resource.FromString(raw), tags, ()))
+    if recent.is_small(observed.resource):
+        place.append(observed)
+    return observed
 
 
 def _read_resource(item: Any, tags: bool, no_details: tuple[()] | None) -> Resource:

@@ -9,6 +9,7 @@ from functools import lru_cache
 
 from enbr_core.model.snapshot import NO_EXTRAS, Resource
 from enbr_function.proto import wire
+from enbr_function.proto.fingerprint import Observed
 
 #: Each takes about 1.3 KiB.
 CAPACITY = 8192
@@ -34,7 +35,7 @@ def resource_key(raw: bytes, *, from_crossplane: bool) -> Hashable:
 
 
 @lru_cache(maxsize=CAPACITY)
-def place_of(key: Hashable, tags: bool) -> list[Resource]:
+def place_of(key: Hashable, tags: bool) -> list[Observed]:
     """Return the list that holds a resource as it was read, or is still empty.
 
     This runs for every resource of every request. A cachetools cache here slows those by a tenth.
