@@ -79,3 +79,14 @@ def test_a_value_that_may_be_secret_is_not_kept(wrap):
     [difference] = read_preview(body).differences
 
     assert (difference.spec, difference.cloud) == ("(not printed)", "(not printed)")
+
+
+@pytest.mark.parametrize("hold", ["other-name", "unapproved"])
+def test_status_reports_a_hold_whose_reason_is_gone(scene, hold):
+    scene.apply(xr("XNetwork", "main"))
+    item = scene.get("main/vpc")
+    item["metadata"]["annotations"]["fn.crossplane.io/held"] = hold
+    item["spec"]["managementPolicies"] = ["Observe"]
+    scene.cluster.api.update(item, "kubectl")
+
+    assert "HoldOutlived" in scene.store.enbr("status", code=3).stdout

@@ -1,11 +1,15 @@
 """`enbr prune` on a real API server and DynamoDB."""
 
+import json
+import time
+
 import pytest
 
 from enbr_core.model.record import Cause
 from enbr_core.model.role import ROLE_KEY
 from tests.cluster.support import report
 from tests.records.support import enbr, record
+from tests.records.terraform import adoptions
 from tests.scenarios.scene import named_after_parent, nested
 from tests.support.manifests import ORPHAN, fixed, managed, xr
 
@@ -163,3 +167,18 @@ def test_it_refuses_the_records_of_another_cluster(scene, publish):
     done = enbr("prune", "--yes", "--cluster-id", "other")
 
     assert (done.exit_code, "do not belong" in done.stderr) == (1, True)
+
+
+def test_what_adopt_has_stored_stays_although_its_xr_is_yet_to_come(scene, publish):
+    publish()
+    scene.apply(CLAIM)
+    below = {"apiVersion": "example.org/v1", "kind": "XSubnets"}
+    below["resources"] = {"a": {"externalName": "subnet-given"}}
+    documents = [
+        adoptions(xr("XNetwork", "later"), {"subnets": below}),
+        adoptions(CLAIM, {"more": {"externalName": "vpc-given"}}, compositeKind="XNetwork"),
+    ]
+    scene.store.enbr("adopt", "-", "--yes", stdin="\n".join(map(json.dumps, documents)))
+    time.sleep(1)  # What was stored in this very second stays anyway.
+
+    assert report("prune", "--dry-run", code=0)["items"] == []

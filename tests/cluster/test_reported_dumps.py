@@ -88,3 +88,14 @@ def test_what_is_deleted_after_its_xr_has_gone_fails_no_drill_and_no_backup(site
     assert ("created", "BeingDeleted") in verdicts(drilled(items, code=0)).values()
     flags = ("--store", site.url, "--cluster-id", "prod", "--yes")
     assert report("backup", "-", *flags, code=0, stdin=as_list(items))["applied"]
+
+
+@pytest.mark.parametrize(("said", "code"), [("false", 3), ("true", 0)])
+def test_an_xr_that_turns_enbr_off_is_not_safe_in_a_dump_with_no_composition(site, said, code):
+    items = composite(resource())
+    site.enbr("backup", "-", "--yes", stdin=as_list(items))
+    items[0]["metadata"]["annotations"]["fn.crossplane.io/enable-external-store"] = said
+
+    result = site.enbr("drill", "-", stdin=as_list(items), code=code)
+
+    assert ("NotEnabled" in result.stdout) == (said == "false")

@@ -278,3 +278,14 @@ def test_an_old_export_does_not_give_a_borrowed_id_to_an_object_that_may_delete(
 )
 def test_an_empty_or_swallowed_argument_is_refused(words, code):
     assert enbr("set-id", *words, "--resource=vpc", "--yes").exit_code == code
+
+
+def test_a_dead_id_from_history_creates_nothing(blue):
+    dead, _ = reads(blue)
+    blue.cloud.delete("VPC", dead)
+    blue.settle()
+    created = list(blue.cloud.created)
+
+    set_id(blue, "--to", dead, "--timeout=4", code=3)
+
+    assert (reads(blue)[0], blue.cloud.created) == (dead, created)

@@ -219,3 +219,17 @@ def test_a_record_warns_well_before_it_is_full(plane):
 
     assert reasons(results) == {"RecordNearlyFull", "UnusedEntry"}
     assert max(len(result.message) for result in results) < 400
+
+
+def test_a_snapshot_from_the_start_of_a_replacement_does_not_put_the_dead_id_back(plane):
+    """upjet stamps the success at once, so this has the new ID's stamps, and is still Ready."""
+    snapshot = view(plane)
+    plane.clock.seconds += 60
+    replace_vpc(plane)
+    later = annotations_of(plane.objects()["net/vpc"])
+    for stamp in (ann.CREATE_PENDING, ann.CREATE_SUCCEEDED):
+        annotations_of(snapshot.observed["vpc"])[stamp] = later[stamp]
+
+    response = plane.replicas[1](snapshot, DESIRED)
+
+    assert (plane.stored("net"), response.condition.reason) == ({"vpc": "vpc-0002"}, "NameOutdated")

@@ -11,6 +11,7 @@ import pytest
 import requests
 from attrs import evolve
 
+from enbr_core.admission.change import Change, conditional_patch
 from enbr_core.model import annotations as ann
 from enbr_core.model.finding import Reason
 from enbr_core.model.public import in_public
@@ -248,3 +249,18 @@ def test_an_object_goes_ahead_whatever_its_annotations_say(plane, text):
     wait_until(lambda: not waits_for(plane.git.get(item)), "the end of its wait", 10)
 
     assert annotations_of(plane.git.get(item))["description"] == text
+
+
+def test_a_patch_does_not_lose_to_a_change_that_it_did_not_go_by(plane):
+    read = plane.git.apply(vpc(annotations={"description": "R&D, Zürich", "old": "1"}))
+    patch = conditional_patch(read, Change({"example.org/new": "ü", "old": None}))
+    plane.git.annotate(read, {"description": "<other>"})
+
+    def send():
+        return plane.git.send("PATCH", path_of(read), patch, "application/json-patch+json")
+
+    plane.git.annotate(read, {ann.ON_RECREATE: "adopt"})
+    with pytest.raises(KubeError, match="422"):
+        send()
+    plane.git.annotate(read, {ann.ON_RECREATE: None})
+    assert annotations_of(send()) == {"description": "<other>", "example.org/new": "ü"}

@@ -8,7 +8,7 @@ from tests.records.support import KEY
 from tests.support.kube import KubeError
 from tests.support.processes import wait_until
 from tests.webhook.deployment import NAMESPACE, put, rendered
-from tests.webhook.support import policies, vpc
+from tests.webhook.support import name_of, policies, vpc
 
 LEASE = f"/apis/coordination.k8s.io/v1/namespaces/{NAMESPACE}/leases/enbr-role"
 READER = "/apis/rbac.authorization.k8s.io/v1/clusterrolebindings/enbr-webhook-lease"
@@ -107,3 +107,15 @@ def test_a_lease_that_cannot_be_read_stops_creations_and_holds_nothing(plane, si
     see_counts(plane)
     plane.provider.begins(new)
     assert not plane.webhook.said("Read the role.", since, role="standby")
+
+
+def test_an_xr_that_comes_after_a_forced_take_over_is_not_taken_for_a_deleted_one(plane, site):
+    late = vpc(annotations={"fn.crossplane.io/on-recreate": "create"})
+    plane.provider.creates(plane.git.apply(late), "vpc-1")
+    rewind(plane)
+    plane.clear()
+
+    site.enbr("activate", "--take-over", "--force", "--yes")
+    see_counts(plane)
+
+    assert name_of(plane.git.apply(late)) == "vpc-1"

@@ -18,6 +18,7 @@ RELEASE_MANAGER = "enbr-release"
 _ANNOTATIONS = ("fieldsV1", "f:metadata", "f:annotations")
 #: The API server compares a tested value as JSON text, and spells these otherwise than Python.
 _UNTESTABLE = re.compile(r"[<>&]|[^ -~\n\t]")
+_DECISIVE = ann.READ | {ann.PAUSED, ann.RESOURCE_KEY}
 
 
 @frozen
@@ -66,12 +67,31 @@ def conditional_patch(item: Manifest, change: Change) -> list[Manifest]:
     It names the resourceVersion only if it must. Crossplane and a provider can fight over a list in
     the spec, and such a patch would then lose every time.
     """
-    is_untestable = any(_UNTESTABLE.search(text_at(each)) for each in annotations_of(item).values())
-    rest = "resourceVersion" if is_untestable else "annotations"
-    read = [("metadata", name) for name in ("uid", "deletionTimestamp", rest)]
+    have, operations = annotations_of(item), _operations(item, change)
+    read: list[tuple[str, ...]] = [("metadata", "uid"), ("metadata", "deletionTimestamp")]
     read += [("spec", name) for name in sorted({"managementPolicies", *change.spec})]
-    tests = [{"op": "test", "path": f"/{'/'.join(at)}", "value": dig(item, *at)} for at in read]
-    return [*tests, *_operations(item, change)]
+    untestable = {name for name, value in have.items() if _UNTESTABLE.search(text_at(value))}
+    if not untestable:
+        read.append(("metadata", "annotations"))
+    elif not untestable.isdisjoint({*_DECISIVE, *change.annotations}):
+        read.append(("metadata", "resourceVersion"))
+    else:  # Such as a description. It is neither tested nor sent, so a change to it is not lost.
+        names = {*_DECISIVE, *change.annotations, *have} - untestable
+        read += [("metadata", "annotations", name) for name in sorted(names)]
+        operations = _single_operations(change.beyond(item))
+    tests = [{"op": "test", "path": _pointer(*at), "value": dig(item, *at)} for at in read]
+    return [*tests, *operations]
+
+
+def _single_operations(change: Change) -> Iterator[Manifest]:
+    yield from _operations({}, Change(spec=change.spec))
+    for name, value in change.annotations.items():
+        path = _pointer("metadata", "annotations", name)
+        yield {"op": "remove", "path": path} if value is None else _add(path, value)
+
+
+def _pointer(*steps: str) -> str:
+    return "".join("/" + step.replace("~", "~0").replace("/", "~1") for step in steps)
 
 
 def json_patch(item: Manifest, change: Change, now: str) -> Iterator[Manifest]:

@@ -78,7 +78,7 @@ def settle(task: Departure, config: WebhookConfig) -> Routine[AdmissionResult]:
 
     if (owned := (yield from locate_by_last_owner(item, config))) is None:
         return AdmissionResult()
-    edit = partial(_without_entry if is_dead else _with_last_word, owned, config.now)
+    edit = partial(_with_last_word, owned, config.now, is_dead=is_dead)
     if failures := (yield from edit_entry(owned.xr, owned.settings, edit)):
         return AdmissionResult(failures, later=(task,))
     return AdmissionResult((_DELETED,) if is_dead else ())
@@ -123,37 +123,31 @@ def _is_its_entry(owned: OwnedResource, record: Record) -> bool:
     return is_namesake and entry.external_name in ("", name)
 
 
-def _without_entry(owned: OwnedResource, now: str, record: Record) -> Record:
-    if not _is_its_entry(owned, record):
-        return record
-    record = _with_id(owned, now, record)
-    creation = record.entries.get(owned.key, NO_ENTRY).creation
-    # A provider that has lost track of a creation finds nothing, and so deletes nothing.
-    if creation and not (_was_asked_to_delete(owned.item) or _has_failed(owned, creation)):
-        return record
-    return retire(record, [owned.key], now)
-
-
-def _has_failed(owned: OwnedResource, creation: Creation) -> bool:
-    return has_failed(owned.live().observed[owned.key], creation)
-
-
 def _with_id(owned: OwnedResource, now: str, record: Record) -> Record:
     if not _is_its_entry(owned, record):
         return record
     return back_up(record, owned.live(), [owned.key], owned.settings, now)[0]
 
 
-def _with_last_word(owned: OwnedResource, now: str, record: Record) -> Record:
-    """As `_with_id`. If its last attempt has failed, no other is going to follow."""
-    record, observed = _with_id(owned, now, record), read_resource(owned.item)
-    creation = record.entries.get(owned.key, NO_ENTRY).creation
-    if not (creation and _is_its_entry(owned, record) and has_failed(observed, creation)):
+def _with_last_word(owned: OwnedResource, now: str, record: Record, *, is_dead: bool) -> Record:
+    """The table above, for an object that has gone."""
+    if not _is_its_entry(owned, record):
         return record
-    if condition_of(owned.item, "LastAsyncOperation"):  # upjet may still be trying again.
-        return record
-    entry = evolve(record.entries[owned.key], creation=None)
-    return evolve(record, entries={**record.entries, owned.key: entry})
+    record = _with_id(owned, now, record)
+    entry = record.entries.get(owned.key, NO_ENTRY)
+    if entry.creation and _has_left_nothing(owned, entry.creation, is_dead=is_dead):
+        entry = evolve(entry, creation=None)
+        record = evolve(record, entries={**record.entries, owned.key: entry})
+    return retire(record, [owned.key], now) if is_dead and not entry.creation else record
+
+
+def _has_left_nothing(owned: OwnedResource, creation: Creation, *, is_dead: bool) -> bool:
+    """A provider that has lost track of a creation finds nothing, and so deletes nothing."""
+    if is_dead and _was_asked_to_delete(owned.item):
+        return True
+    # upjet tries again while it reports a failure. It waits for that only if it is to delete.
+    may_be_retrying = not is_dead and condition_of(owned.item, "LastAsyncOperation")
+    return has_failed(owned.live().observed[owned.key], creation) and not may_be_retrying
 
 
 def locate_by_last_owner(item: Manifest, config: WebhookConfig) -> Routine[OwnedResource | None]:

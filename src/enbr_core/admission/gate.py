@@ -30,7 +30,12 @@ from enbr_core.model.timestamps import seconds
 
 #: Room for a UID or a time, and for nothing that could fill a record.
 _MAX_TEXT = 64
-_UNNOTED = (Reason.STORE_UNAVAILABLE, Reason.BACKUP_FAILED, Reason.RECORD_TOO_LARGE)
+_UNNOTED = (
+    Reason.STORE_UNAVAILABLE,
+    Reason.BACKUP_FAILED,
+    Reason.RECORD_TOO_LARGE,
+    Reason.RECORD_BEHIND,
+)
 _CHANGED = fatal(Reason.OBJECT_CHANGED, "The review is not of the object as it is now.")
 
 

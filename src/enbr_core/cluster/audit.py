@@ -23,7 +23,7 @@ from enbr_core.model.kinds import FoundBy
 from enbr_core.model.record import NO_ENTRY, Entry
 from enbr_core.model.role import Role
 from enbr_core.model.timestamps import seconds
-from enbr_core.planner.creations import was_given_its_id
+from enbr_core.planner.creations import began_earlier, was_given_its_id
 from enbr_core.planner.find_record import owned_elsewhere
 from enbr_core.planner.records import Records, State, StoreItem
 from enbr_core.ports import Stored, Unreadable
@@ -222,7 +222,7 @@ class Audit:
         for key, entry in self._lacking(absent, renamed):
             self._note_unmanaged(xr.source, key, entry.kind, entry.external_name)
             if entry.creation:
-                why = stops.noted_creation(key, entry.creation, xr.key)
+                why = began_earlier(key, entry.creation, xr.key)
                 yield remarks.entry_node(key, entry, Recovery.BLOCKED, why)
                 continue
             if stopped:
@@ -317,7 +317,7 @@ class Audit:
             for resource, entry in self._not_inherited(item):
                 self._note_unmanaged(item.key, resource, entry.kind, entry.external_name)
                 noted = entry.creation
-                said = [stops.noted_creation(resource, noted, item.key)] if noted else []
+                said = [began_earlier(resource, noted, item.key)] if noted else []
                 children.append(remarks.entry_node(resource, entry, Recovery.MISSING, *said))
         remedy = f"Apply its manifest. If it was deleted for good, pass --gone {item.key}."
         return Node(

@@ -205,8 +205,11 @@ class RebuiltTree:
         return settings
 
     def _obstacle(self, tree: Tree, setup: Setup) -> Finding | None:
-        # In a dump with no Composition, only the XR's condition can show that enbr is off.
-        says_so = tree.item.machinery and tree.item.machinery.health.reason == Reason.NOT_ENABLED
+        # In a dump with no Composition, only the XR itself can show that enbr is off.
+        reason = tree.item.machinery.health.reason if tree.item.machinery else ""
+        says_so = (
+            reason == Reason.NOT_ENABLED or "enable-external-store" in tree.composite.annotations
+        )
         if setup.obstacle and (setup.pipeline_seen or says_so or not self._rebuild.dump):
             return setup.obstacle
         return remarks.PURGING if setup.settings(tree.composite).purging else None

@@ -11,8 +11,9 @@ from enbr_core.cluster.report import problem
 from enbr_core.model import public
 from enbr_core.model.finding import Finding, Reason
 from enbr_core.model.key import SELF
-from enbr_core.model.record import Creation, Entry, Record
-from enbr_core.model.wording import purge, set_id
+from enbr_core.model.record import Entry, Record
+from enbr_core.model.wording import purge
+from enbr_core.planner.creations import began_earlier
 
 #: What crossplane-runtime reports of any managementPolicies but the default, without the flag.
 _POLICIES_OFF = "is set to a non-default value but the feature is not enabled"
@@ -28,7 +29,7 @@ def stop_of(key: str, item: ClusterObject, entry: Entry, record_key: str) -> Fin
     # Without LateInitialize, upjet becomes Ready under the name of the resource that it replaced.
     saves_ids = item.resource.late_initializes
     if entry.creation and not (item.is_found and (saves_ids or not item.resource.creation_begun)):
-        return noted_creation(key, entry.creation, record_key)
+        return began_earlier(key, entry.creation, record_key)
     if item.waiting:
         return waiting(item)
     if _POLICIES_OFF in item.sync_error:
@@ -49,21 +50,10 @@ def stop_of(key: str, item: ClusterObject, entry: Entry, record_key: str) -> Fin
     return None
 
 
-def noted_creation(key: str, creation: Creation, record_key: str) -> Finding:
-    return problem(
-        Reason.CREATION_BEGUN,
-        f"It may exist under an ID that was never stored. Creation began at {creation.began}: "
-        "look for it in the cloud.",
-        "If a provider is still creating it, wait. Otherwise, on a standby, first take over with "
-        "--force, which does not let it be created. If it is there, run "
-        f"{set_id(key, record_key, to='ID')}. If it is not, run {purge(key, record_key)}.",
-    )
-
-
 def noted_creations(record: Record, record_key: str) -> Iterator[tuple[str, Entry, Finding]]:
     for key, entry in sorted(record.entries.items()):
         if entry.creation:
-            yield key, entry, noted_creation(key, entry.creation, record_key)
+            yield key, entry, began_earlier(key, entry.creation, record_key)
 
 
 def waiting(item: ClusterObject) -> Finding:

@@ -14,6 +14,7 @@ from enbr_core.hooks import Target
 from enbr_core.model.key import NONE, SELF, Identity, Key, try_key
 from enbr_core.model.kinds import plain_group
 from enbr_core.model.record import NO_ENTRY
+from enbr_core.model.wording import purge
 from enbr_core.planner.records import Records, StoreItem, identity_of
 from enbr_core.ports import Stored, readable
 
@@ -127,7 +128,7 @@ class ManifestRecords:
             raise InputError(
                 f"The store has the alias {me.alias}, but not its record. Import an export, or "
                 "write the name into the manifest. If the record was removed on purpose, run "
-                f"`enbr purge {leftover}`."
+                f"{purge(key=str(leftover))}."
             )
         return _only(match.current)
 

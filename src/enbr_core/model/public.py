@@ -5,11 +5,11 @@ code is passed on, with these words. The webhook's log and the commands have the
 """
 
 from enbr_core.model.finding import Finding, Reason, note
-from enbr_core.model.wording import GIVE_UP_SEALED, purge, subject
+from enbr_core.model.wording import GIVE_UP_SEALED, purge, set_id, subject
 
 _PURGE = purge("NAME")
 _LOOK_IN_CLOUD = (
-    "Look for it in the cloud. If it is there, run `enbr set-id KEY --resource NAME --to ID`. "
+    f"Look for it in the cloud. If it is there, run {set_id('NAME', to='ID')}. "
     f"If it is not, run {_PURGE}."
 )
 _STORE_DOWN = "Check the store, and enbr's access to it. This then goes ahead by itself."
@@ -41,7 +41,7 @@ _STOPS = {
     Reason.DEAD_ID: "Its provider has never found the restored ID. Check the account and the "
     f"region. If the cloud resource is gone for good, run {_PURGE}.",
     Reason.NAME_OUTDATED: "The store has an ID that the object lacks. If it does not get that "
-    "within a minute, run `enbr set-id KEY --resource NAME`.",
+    f"within a minute, run {set_id('NAME')}.",
     Reason.NAME_OVERRIDDEN: "It states another external name than the stored one. Leave the name "
     "out of its manifest or, if the stored one is of no more use, run " + _PURGE + ".",
     Reason.DELETED_BEFORE: "An earlier object had a policy to delete, so the stored ID may be "

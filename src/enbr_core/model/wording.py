@@ -19,9 +19,10 @@ def set_id(resource: str, key: str = "KEY", *, to: str = "", new: bool = False) 
     return f"`{shlex.join(['enbr', 'set-id', key, '--resource', resource, *choice])}`"
 
 
-def purge(resource: str, key: str = "KEY") -> str:
-    """The command that gives up an entry's ID, and its note of a creation."""
-    return f"`{shlex.join(['enbr', 'purge', key, '--resource', resource])}`"
+def purge(resource: str = "", key: str = "KEY") -> str:
+    """The command that gives up an entry's ID and its note of a creation, or a whole record."""
+    entry = ["--resource", resource] if resource else []
+    return f"`{shlex.join(['enbr', 'purge', key, *entry])}`"
 
 
 def words_in(text: str) -> frozenset[str]:

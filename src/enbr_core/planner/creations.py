@@ -71,12 +71,13 @@ def has_found(observed: Resource, entry: Entry) -> bool:
     return bool(observed.ready) and is_stored and was_given_its_id(observed)
 
 
-def began_earlier(key: str, creation: Creation) -> Finding:
+def began_earlier(key: str, creation: Creation, record_key: str = "KEY") -> Finding:
     return fatal(
         Reason.CREATION_BEGUN,
         f"{subject(key)} may exist under an ID that was never stored. Creation began at "
         f"{creation.began}: look for it in the cloud.",
         key,
-        remedy=f"If it is there, store its ID with {set_id(key, to='ID')}. If it is not, run "
-        f"{purge(key)}. Only the active control plane can do either.",
+        remedy="If a provider is still creating it, wait. Otherwise, on a standby, first take over "
+        "with --force, which does not let it be created. If it is there, run "
+        f"{set_id(key, record_key, to='ID')}. If it is not, run {purge(key, record_key)}.",
     )

@@ -88,10 +88,11 @@ def _as_of(observed: Resource, entry: Entry) -> float:
     tracked = observed.annotations.get(ann.STORED_EXTERNAL_NAME)
     if tracked == entry.external_name:
         return 0  # The object has had the stored name, so what it shows now came after that.
-    if created := observed.stamp(ann.CREATE_SUCCEEDED):
-        return created
-    restored, stored = map(observed.stamp, (ann.EXTERNAL_NAME_RESTORED, ann.EXTERNAL_NAME_STORED))
-    return max(restored, stored) or seconds(observed.created)
+    since = max(map(observed.stamp, (ann.EXTERNAL_NAME_RESTORED, ann.EXTERNAL_NAME_STORED)))
+    # upjet stamps a replacement as a success while the object still shows the dead ID as Ready.
+    if tracked == observed.known_name and 0 < since < observed.stamp(ann.CREATE_PENDING):
+        return since
+    return observed.stamp(ann.CREATE_SUCCEEDED) or since or seconds(observed.created)
 
 
 def created_nothing_else(observed: Resource, entry: Entry) -> bool:

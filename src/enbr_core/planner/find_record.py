@@ -20,7 +20,7 @@ from enbr_core.model.finding import Finding, Reason, Severity, fatal, normal, wa
 from enbr_core.model.key import Identity
 from enbr_core.model.record import Record
 from enbr_core.model.snapshot import Snapshot
-from enbr_core.model.wording import listed
+from enbr_core.model.wording import listed, purge
 from enbr_core.planner.records import (
     Match,
     came_from,
@@ -148,7 +148,7 @@ def _second_owner(found: Found, live: Stored) -> Found:
     message = (
         f"A later XR has taken over this one's record, now at {live.key}, so this one backs "
         "nothing up. Two clusters may share a cluster id: give each its own. If the later XR is "
-        f"gone, run `enbr purge {live.key}` and this one takes over again."
+        f"gone, run {purge(key=live.key)} and this one takes over again."
     )
     if there := live.record.control_plane:
         message = (
@@ -248,7 +248,7 @@ def _lost(me: Identity, match: Match) -> Finding:
     leftover = me.alias if match.alias else me.key
     message = (
         f"The store says that this XR's record is at {listed(match.leads)}, but there is none. "
-        "Import an export that has it. If it was removed on purpose, run `enbr purge "
-        f"{leftover}`, and the resources are created anew."
+        "Import an export that has it. If it was removed on purpose, run "
+        f"{purge(key=str(leftover))}, and the resources are created anew."
     )
     return fatal(Reason.RECORD_MISSING, message)

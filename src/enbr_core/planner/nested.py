@@ -5,13 +5,15 @@ from attrs import evolve
 from enbr_core.calls import Steps
 from enbr_core.errors import CorruptRecordError, NewerFormatError
 from enbr_core.model import annotations as ann
+from enbr_core.model.finding import Finding, Reason, warning
 from enbr_core.model.history import remember
 from enbr_core.model.key import Identity, Key, try_key
 from enbr_core.model.kinds import FoundBy, found_by
 from enbr_core.model.plan import Edit
 from enbr_core.model.record import NO_ENTRY, Cause, Entry, PastName, Record
 from enbr_core.model.snapshot import Resource, Snapshot
-from enbr_core.planner.records import follow_child
+from enbr_core.model.wording import purge, set_id
+from enbr_core.planner.records import follow, follow_child, knows_all_ids
 from enbr_core.settings.resolve import Settings
 
 
@@ -39,12 +41,14 @@ def _is_known_xr(key: str, desired: Resource, record: Record, snapshot: Snapshot
     return bool(entry.child_key) and (is_same_kind or not desired.provided)
 
 
-def record_children(record: Record, snapshot: Snapshot) -> Steps[tuple[Record, bool]]:
-    """Note each child's key. Also return whether some child has yet to move its record.
+def record_children(
+    record: Record, snapshot: Snapshot
+) -> Steps[tuple[Record, bool, list[Finding]]]:
+    """Note each child's key. Also return whether some child's own record lacks its names yet.
 
-    Until it has, the old key is the only way to its names, and so the one to keep.
+    Until it has them, the old key is the only way to them, and so the one to keep.
     """
-    entries, waiting = dict(record.entries), False
+    entries, waiting, findings = dict(record.entries), False, []
     for key, observed in sorted(snapshot.observed.items()):
         entry = entries.get(key)
         if entry is None or observed.child_key in ("", entry.child_key):
@@ -52,9 +56,40 @@ def record_children(record: Record, snapshot: Snapshot) -> Steps[tuple[Record, b
         old = entry.child_key or _key_handed_down(observed)
         if old and not (yield from _exists(observed.child_key)) and (yield from _exists(old)):
             entries[key], waiting = evolve(entry, child_key=old), True
+        elif (
+            old and _has_come_back(key, observed, record) and (yield from _lacks_ids(observed, old))
+        ):
+            findings.append(_behind(key, observed.child_key, old))
+            waiting = True
         else:
             entries[key] = evolve(entry, child_key=observed.child_key)
-    return evolve(record, entries=entries), waiting
+    return evolve(record, entries=entries), waiting, findings
+
+
+def _has_come_back(key: str, child: Resource, record: Record) -> bool:
+    """Whether an XR of another name has stood in its place, as on another control plane."""
+    return any((past.resource, past.resource_name) == (key, child.name) for past in record.history)
+
+
+def _lacks_ids(child: Resource, other_key: str) -> Steps[bool]:
+    """Whether the other record has an ID, or a note of a creation, that the child's own has not."""
+    other, own = (yield from follow(other_key)), (yield from follow(child.child_key))
+    if other is None or own is None or other.key == own.key:
+        return False
+    noted = {None, *(entry.creation for entry in own.record.entries.values())}
+    has_other_note = any(entry.creation not in noted for entry in other.record.entries.values())
+    return has_other_note or not knows_all_ids(own.record, other.record)
+
+
+def _behind(key: str, own: str, later: str) -> Finding:
+    return warning(
+        Reason.RECORD_BEHIND,
+        f"The nested XR {key!r} has had another name meanwhile, and {later} may have cloud "
+        "resources that its own record lacks.",
+        key,
+        remedy=f"`enbr show` lists them. Give it each one that exists with "
+        f"{set_id('NAME', own, to='ID')}, and then run {purge(key=later)}.",
+    )
 
 
 def expect_children(me: Identity, record: Record, snapshot: Snapshot, now: str) -> Steps[Record]:

@@ -15,6 +15,7 @@ from enbr_core.model.finding import Finding, Reason, fatal, normal, warning
 from enbr_core.model.plan import Edit
 from enbr_core.model.record import NO_ENTRY, Entry, Record
 from enbr_core.model.snapshot import Resource, Snapshot
+from enbr_core.model.wording import purge
 from enbr_core.planner.renames import seal_context
 from enbr_core.ports import Unsealed
 from enbr_core.settings.resolve import Settings
@@ -149,7 +150,7 @@ class _Secret:
                 message = (
                     f"The sealed {name!r} of Secret {self.key!r} does not open, and is left as it "
                     f"is. {error} To give it up and seal the Secret anew, run "
-                    "`enbr purge KEY --resource NAME`."
+                    f"{purge(self.key)}."
                 )
                 self._say(self.level(Reason.SEAL_BROKEN, message))
         return opened

@@ -225,7 +225,7 @@ def possible_identities(key: str) -> set[str]:
     return {parsed.alias(claim_top=False), parsed.alias(claim_top=parsed.claim != NONE)}
 
 
-def _knows_all_ids(later: Record, earlier: Record) -> bool:
+def knows_all_ids(later: Record, earlier: Record) -> bool:
     known = {"", *(entry.external_name for entry in later.entries.values())}
     known |= {past.external_name for past in later.history}
     return all(entry.external_name in known for entry in earlier.entries.values())
@@ -491,7 +491,7 @@ class Records:
                 is_alike = evolve(key, api_version=now.api_version, name=now.name) == now
                 if not (is_alike and isinstance(old, Stored)) or old.key in self._moves:
                     continue
-                if key.name != now.name and _knows_all_ids(child.record, old.record):
+                if key.name != now.name and knows_all_ids(child.record, old.record):
                     yield old.key, child.key
 
     @cached_property

@@ -10,6 +10,7 @@ from enbr_core.model.generated import changing_texts, is_earlier_form, is_volati
 from enbr_core.model.kinds import FoundBy, is_helper, is_listed
 from enbr_core.model.record import NO_ENTRY, Entry, Record
 from enbr_core.model.snapshot import Resource, Snapshot
+from enbr_core.model.wording import purge
 from enbr_core.planner.scope import dies_with_object
 from enbr_core.planner.unused import is_taken, unclaimed_keys
 from enbr_core.settings.resolve import Settings
@@ -138,7 +139,7 @@ def apply_renames(record: Record, safe: dict[str, str]) -> tuple[Record, list[Fi
         elif _rivals(record.entries.get(old), record.entries.get(new)):
             message = (
                 f"Resource {new!r} takes over from {old!r}, but each has its own entry, so that of "
-                f"{new!r} is used. Remove the wrong one with `enbr purge KEY --resource NAME`."
+                f"{new!r} is used. Remove the wrong one with {purge('NAME')}."
             )
             findings.append(warning(Reason.UNUSED_ENTRY, message, new))
     return record, findings

@@ -13,8 +13,9 @@ from enbr_core.model.plan import Put
 from enbr_core.model.record import Lease, Record
 from enbr_core.model.role import ROLE_KEY
 from enbr_core.planner.lease import first_lease
-from enbr_core.planner.records import StoreItem
+from enbr_core.planner.records import Records, StoreItem
 from enbr_core.ports import SeenLease, Stored, Unreadable
+from enbr_core.record_edits.change import ChangeSet, RecordChange
 from enbr_core.record_edits.reading import peek
 
 _ATTEMPTS = 10
@@ -123,3 +124,17 @@ def _lease_for(role: Record, old: Record, token: str) -> Steps[Lease | None]:
         return None
     lease = first_lease(evolve(role, lease=old.lease), seen.lease, token)
     return lease if (yield PutLease(lease, seen.version)) else None
+
+
+def forget_deletions(records: Records) -> ChangeSet:
+    """Plan what must follow the take-over of a rewound cluster, which has lost objects undeleted.
+
+    Its entries name this very control plane, so an XR that is applied late would pass for one that
+    was deleted here, and `on-recreate: create` would duplicate it. A live object notes its policy
+    again at its next backup.
+    """
+    changes = []
+    for item in records.current:
+        entries = {key: evolve(each, deletes=False) for key, each in item.record.entries.items()}
+        changes.append(RecordChange(item.key, item, evolve(item.record, entries=entries), phase=0))
+    return ChangeSet(tuple(changes), may_grow=True)

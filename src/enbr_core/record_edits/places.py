@@ -8,7 +8,7 @@ from attrs import evolve, frozen
 from enbr_core.errors import InputError
 from enbr_core.model.key import Identity, Key
 from enbr_core.model.record import Record
-from enbr_core.model.wording import listed
+from enbr_core.model.wording import listed, purge
 from enbr_core.planner.records import Records
 from enbr_core.ports import Stored
 from enbr_core.record_edits.change import RecordChange
@@ -54,7 +54,7 @@ def locate(records: Records, key: Key, *, claim_top: bool) -> RecordPlace:
         raise InputError(
             f"The store says that {key.kind} {key.name} had a record, but it is gone. Import an "
             "export first. If the record was removed on purpose, run "
-            f"`enbr purge {alias if match.alias else key}`."
+            f"{purge(key=alias if match.alias else str(key))}."
         )
     stored = match.record
     return RecordPlace(stored.key if stored else str(key), alias, stored, match.alias is not None)

@@ -79,9 +79,10 @@ def plan_prune(records: Records, in_use: InUse, now: str) -> ChangeSet:
             "They may be another cluster's, or be waiting for a recovery. Check the store, the "
             "cluster id and the kubeconfig's context."
         )
-    trimmed = [change for item in owned if (change := _trimmed(item, in_use.own[item.key], now))]
-
-    needed = {*in_use.sources, *(item.key for item in records.unreadable)}
+    adopting = _adopting(records)
+    trims = (_trimmed(item, in_use.own[item.key], adopting, now) for item in owned)
+    trimmed = list(filter(None, trims))
+    needed = {*in_use.sources, *adopting, *(item.key for item in records.unreadable)}
     needed |= {xr.previous_key for key, xr in in_use.own.items() if not _is_stored(records, key)}
     for item in stored:
         is_new = any(_is_later(entry, now) for entry in item.record.entries.values())
@@ -113,6 +114,22 @@ def _noted(item: Stored, in_use: InUse) -> Iterator[Finding]:
             )
 
 
+def _adopting(records: Records) -> set[str]:
+    """The records that hold or lead to an unapproved ID. Its XR may not be applied yet."""
+    keys: set[str] = set()
+    while more := {
+        item.key
+        for item in records.current
+        if item.key not in keys and any(_is_adopted(e, keys) for e in item.record.entries.values())
+    }:
+        keys |= more
+    return keys
+
+
+def _is_adopted(entry: Entry, adopting: set[str]) -> bool:
+    return entry.unapproved or entry.child_key in adopting
+
+
 def _is_stored(records: Records, key: str) -> bool:
     return isinstance(records.get(key), Stored)
 
@@ -127,7 +144,7 @@ def _is_later(entry: Entry, now: str) -> bool:
     return seconds(entry.stored_at) > seconds(now)
 
 
-def _trimmed(item: Stored, xr: LiveXr, now: str) -> RecordChange | None:
+def _trimmed(item: Stored, xr: LiveXr, adopting: set[str], now: str) -> RecordChange | None:
     """Move to history the entries of resources that a live XR no longer has."""
     entries = item.record.entries
     # A resource that has a new key may have its only backup under the old one.
@@ -137,6 +154,7 @@ def _trimmed(item: Stored, xr: LiveXr, now: str) -> RecordChange | None:
         for resource, entry in sorted(entries.items())
         if resource not in xr.resources
         and not (entry.external_name in unsaved or entry.creation or _is_later(entry, now))
+        and not _is_adopted(entry, adopting)
     ]
     return RecordChange(item.key, item, retire(item.record, gone, now)) if gone else None
 

@@ -25,12 +25,9 @@ def set_id(
         entry = evolve(entry, only_observed=False, imported=True) if is_imported else entry
         entry = as_chosen(entry)
     else:
-        is_known = any((p.resource, p.external_name) == (resource, name) for p in record.history)
         record = made_current(record, resource, chosen, now, Cause.ABANDONED)
-        # A mistyped or dead ID must create nothing. But a hold needs management policies, which
-        # only roles make sure of, so without them an ID from history is taken on trust.
-        is_trusted = name in ("", live) or (is_known and not record.control_plane)
-        entry = evolve(record.entries[resource], unproven=not is_trusted)
+        # A mistyped or dead ID must create nothing.
+        entry = evolve(record.entries[resource], unproven=name not in ("", live))
     entries = {**record.entries, resource: entry}
     after = evolve(record, entries={n: each for n, each in entries.items() if not each.is_empty})
     return ChangeSet((RecordChange(stored.key, stored, after),))

@@ -7,7 +7,7 @@ from functools import partial
 import click
 
 from enbr_adapters.cli import auditing
-from enbr_adapters.cli.changing import Outcome, make_changes, report
+from enbr_adapters.cli.changing import Outcome, make_changes, report, write_records
 from enbr_adapters.cli.context import Context, command
 from enbr_adapters.cli.options import audit_options
 from enbr_adapters.cli.printing import note, warn
@@ -89,7 +89,8 @@ async def activate(ctx: Context, take_over: bool, force: bool, **flags: Sequence
         return ChangeSet((ObjectChange(ctx.cluster_id, summary),), tuple(findings), summary)
 
     is_at_hand = not is_named or before.lease is not None
-    write = partial(_write, ctx, seen, secrets.token_hex(12) if is_at_hand else "")
+    token = secrets.token_hex(12) if is_at_hand else ""
+    write = partial(_write, ctx, seen, token, may_lack_xrs=force and bool(before.rewound))
     outcome = await make_changes(ctx, plan, write, question="Make this change?", again="")
     audit = auditing.summary(audits[-1]) if audits else None
     code = await _close(ctx, outcome, controlPlaneId=me, previous=before.record.active, audit=audit)
@@ -139,7 +140,9 @@ async def _audit(ctx: Context, flags: auditing.AuditFlags) -> AuditReport:
     return await auditing.audit_live(ctx, flags)
 
 
-async def _write(ctx: Context, seen: StoreItem | None, token: str, agreed: ChangeSet) -> ChangeSet:
+async def _write(
+    ctx: Context, seen: StoreItem | None, token: str, agreed: ChangeSet, *, may_lack_xrs: bool
+) -> ChangeSet:
     try:
         await ctx.run(activation.activate(seen, ctx.speaks_for, now(), token))
     except ConflictError as error:
@@ -147,7 +150,17 @@ async def _write(ctx: Context, seen: StoreItem | None, token: str, agreed: Chang
             "Nothing was changed, because someone else changed the active control plane after "
             "the plan was shown. Look at `enbr clusters`, and decide again."
         ) from error
+    if may_lack_xrs:
+        await _forget_deletions(ctx)
     return agreed
+
+
+async def _forget_deletions(ctx: Context) -> None:
+    async def plan() -> ChangeSet:
+        return activation.forget_deletions(await ctx.records())
+
+    ctx.look_again()
+    await write_records(ctx, await plan(), plan)
 
 
 async def _close(ctx: Context, outcome: Outcome, **fields: object) -> int:
