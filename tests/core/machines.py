@@ -19,6 +19,7 @@ def run_machine(machine, *, examples):
     seeded = hypothesis.seed(int(os.environ.get("ENBR_TEST_SEED", "0")))(lambda: machine())
     settings = hypothesis.settings(max_examples=examples, stateful_step_count=40)
 
+    machine.steps = 0  # Or it would go on from the count of the class that it extends.
     run_state_machine_as_test(seeded, settings=settings)
 
     print(f"{machine.steps} steps")

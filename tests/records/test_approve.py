@@ -116,3 +116,15 @@ def test_an_id_that_another_object_manages_is_refused(site, typed, annotations, 
     result = adopt(site, adoptions(CLUSTER_XR, given), flags=dump_of(site, cluster), code=code)
 
     assert ("already manages" in result.stderr, KEY in site.records()) == (code == 1, code == 0)
+
+
+@pytest.mark.parametrize("command", ["purge", "move"])
+def test_taking_the_entry_away_is_no_approval(site, command):
+    adopt(site, GIVEN)
+    cluster = cluster_with(site, ONE_VPC, CLUSTER_XR)
+    target = ["--to", f"{KEY}-2", "--no-cluster"] * (command == "move")
+
+    site.enbr(command, KEY, "--resource=vpc", *target, "--yes", code=3 if target else 0)
+    cluster.settle()
+
+    assert held(cluster) == ["main/vpc"]

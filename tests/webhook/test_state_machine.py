@@ -27,14 +27,14 @@ from enbr_core.model import annotations as ann
 from enbr_core.model.finding import Reason
 from enbr_core.model.key import SELF
 from enbr_core.model.manifest import CLAIM_NAME, CLAIM_NAMESPACE, condition_of, text_at
-from enbr_core.model.plan import Put
 from enbr_core.model.record import Entry, Record
 from enbr_core.model.ref import Ref
 from enbr_core.model.role import ROLE_KEY
 from enbr_core.model.timestamps import seconds
 from enbr_core.planner.records import Records
 from enbr_core.ports import Stored
-from enbr_core.record_edits.purge import purge_entry
+from enbr_core.record_edits.carry_out import make_change
+from enbr_core.record_edits.purge import purge_entry, purge_record
 from enbr_core.record_edits.set_id import set_id
 from enbr_core.testing.simulator.api import copied
 from enbr_core.testing.simulator.provider import external_name, is_managed
@@ -91,9 +91,14 @@ _START = datetime(2030, 1, 1, tzinfo=UTC).timestamp()
 
 
 class World:
+    events = EVENTS
+    #: Of all runs.
+    steps = 0
+
     def __init__(self, seed):
         self.chance = chance = Random(seed)
         self.kinds = {path: chance.choice([*KINDS, "VPC"]) for path in chance.choice(ESTATES)}
+        self.parents, self.team = dict(PARENTS), "team-a"
         self.policy = chance.choice(["Delete", "Orphan"])
         self.store, self.cloud, self.seconds, self._serials = SimStore(), Cloud(), _START, count(1)
         self.mishaps, self.is_nested, self.questions = set(), False, []
@@ -110,6 +115,10 @@ class World:
     @property
     def now(self):
         return datetime.fromtimestamp(self.seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+    @property
+    def is_busy(self):
+        return any(each.reconciles or each.background for each in self.planes.values())
 
     def serial(self):
         return str(next(self._serials))
@@ -152,6 +161,7 @@ class World:
 
     def run(self, step, plane):
         self.seconds += 1
+        World.steps += 1
         before = self._described()
         self.log.append(f"{'    ' * self.is_nested}{self.now[14:19]} {plane.name} {step.__name__}")
         with suppress(RejectedError):
@@ -282,8 +292,7 @@ class World:
 
     def answer_questions(self, plane):
         """Follow each remedy, once no creation is under way that a look in the cloud would miss."""
-        is_busy = any(each.reconciles or each.background for each in self.planes.values())
-        if plane.is_active and not is_busy:
+        if plane.is_active and not self.is_busy:
             with self.calm():
                 self._answer_questions(plane)
 
@@ -296,6 +305,10 @@ class World:
             if Reason.SECOND_OWNER in codes:  # It is from before a rebuild, so it is made anew.
                 self.questions.append((path, codes))
                 plane.objects.clear()
+                return
+            if Reason.RECORD_BEHIND in codes:
+                self.questions.append((path, codes))
+                self._catch_up(plane)
                 return
             if is_halted(item) or codes & LOOK_IN_CLOUD:
                 self.questions.append((path, codes))
@@ -350,7 +363,7 @@ class World:
 
     def _applied(self, plane, path):
         """Return the object if it exists and is not paused. Otherwise take a step towards that."""
-        parent = self._applied(plane, PARENTS[path]) if PARENTS[path] else {}
+        parent = self._applied(plane, self.parents[path]) if self.parents[path] else {}
         if parent is None:
             return None
         item = self._manifest(path, parent)
@@ -366,7 +379,7 @@ class World:
 
     def _manifest(self, path, parent):
         if path == "claim":
-            return xr("Network", "shop", "team-a")
+            return xr("Network", "shop", self.team)
         spec = {"managementPolicies": ["*"], "deletionPolicy": self.policy}
         item = managed(self.kinds[path], spec, name=path) if path in self.kinds else xr("XSubnets")
         if not parent:
@@ -380,27 +393,50 @@ class World:
         else:
             item["metadata"]["ownerReferences"] = owned_by(parent)
             item["metadata"]["annotations"] = {ann.RESOURCE_KEY: path}
-        labels = {CLAIM_NAME: "shop", CLAIM_NAMESPACE: "team-a"}
+        labels = {CLAIM_NAME: "shop", CLAIM_NAMESPACE: self.team}
         return item | {"metadata": item["metadata"] | {"name": name, "labels": labels}}
 
     def _look_in_cloud(self, plane, path, item):
         """Check the account, and then run `enbr set-id` if the resource exists, or `enbr purge`."""
         self.misled.clear()
         found, resource = self.cloud.owned_by(path), _key_of(path)
-        records = Records(self.store.records.values())
+        records = self.records()
         for stored in records.current:
-            if resource not in stored.record.entries:
+            if resource not in stored.record.entries or stored.record.entries[resource].moved_to:
                 continue
             if found:
                 chosen = Entry(external_name=found[0])
                 plan = set_id(records, stored.key, resource, chosen, external_name(item), self.now)
             else:
                 plan = purge_entry(records, stored.key, resource, self.now)
-            for change in plan.record_changes:
-                self.store.answer(CLUSTER_ID, Put(change.key, change.after, stored.revision))
+            self.write(plan)
         if found or is_halted(item) or ann.HELD in annotations_of(item):
             del plane.objects[Ref.of(item)]  # It comes back with a new UID.
         plane.sweep()
+
+    def _catch_up(self, plane):
+        """Give the nested XR each ID that exists, and purge the record of its later namesake."""
+        ending = "/XSubnets/" + self._find(plane, "inner")["metadata"]["name"]
+        keys = [each.key for each in self.records().stored if "/XSubnets/" in each.key]
+        [own] = (key for key in keys if key.endswith(ending))
+        for path in (path for path in self.kinds if self.parents[path] == "inner"):
+            for name in self.cloud.owned_by(path):
+                self.write(
+                    set_id(self.records(), own, path, Entry(external_name=name), "", self.now)
+                )
+                for item in (item for item in self.resources(plane) if path_of(item) == path):
+                    del plane.objects[Ref.of(item)]
+        for key in set(keys) - {own}:
+            self.write(purge_record(self.records(), key))
+        plane.refusals.clear()
+        plane.sweep()
+
+    def records(self):
+        return Records(self.store.records.values())
+
+    def write(self, plan):
+        for change in plan.due:
+            self.store.run(make_change(change), CLUSTER_ID)
 
     def _entries(self):
         for stored in self.store.records.values():
@@ -433,13 +469,15 @@ class World:
 
     # Whole runs
 
+    def draw_events(self):
+        return set(self.chance.sample(list(EVENTS), self.chance.randint(2, 6)))
+
     def have_trouble(self, steps):
         """Most of it comes during a creation, be that the first or one that replaces another."""
         chance, [plane] = self.chance, self.planes
-        events = set(chance.sample(list(EVENTS), chance.randint(2, 6)))
+        events = self.draw_events()
         is_settled = chance.random() < 0.5
-        # Under another name its record is copied, and an earlier cluster must never come back.
-        self.keeps_names = is_settled or bool(events & {"restore_snapshot", "clone", "add_standby"})
+        self.keeps_names = chance.random() < 0.6
         if is_settled:
             self.settle(plane, asking=False)
             self.run(self.take_snapshot, plane)
@@ -453,7 +491,7 @@ class World:
         self.mishaps |= {"the cloud refuses"} if chance.random() < 0.4 else set()
         for _ in range(steps):
             share = 4 if self.cloud.attempts and self._is_creating() else 0.7
-            self.step(WORK | {name: share * EVENTS[name] for name in sorted(events)})
+            self.step(WORK | {name: share * self.events[name] for name in sorted(events)})
         self.mishaps = set()
 
     def settle(self, plane, *, asking):
@@ -522,18 +560,20 @@ def _is_harmless(item):
     return ann.PAUSED in annotations_of(item) or "*" not in item["spec"]["managementPolicies"]
 
 
-def check(story, runs):
+def check(story, runs, make=World):
+    World.steps = 0
     first = int(os.environ.get("ENBR_TEST_SEED", "0")) * 1_000_000
     for seed in range(first, first + int(os.environ.get("ENBR_TEST_EXAMPLES", runs))):
         try:
-            story(World(seed))
+            story(make(seed))
         except AssertionError as error:
-            world = World(seed)
+            world = make(seed)
             world.is_described = True
             with pytest.raises(AssertionError):
                 story(world)
             error.add_note("\n".join(world.log))
             raise
+    print(f"{World.steps} steps")
 
 
 def troubled(world):

@@ -30,12 +30,8 @@ from enbr_core.model.timestamps import seconds
 
 #: Room for a UID or a time, and for nothing that could fill a record.
 _MAX_TEXT = 64
-_UNNOTED = (
-    Reason.STORE_UNAVAILABLE,
-    Reason.BACKUP_FAILED,
-    Reason.RECORD_TOO_LARGE,
-    Reason.RECORD_BEHIND,
-)
+_UNNOTED = (Reason.STORE_UNAVAILABLE, Reason.BACKUP_FAILED, Reason.RECORD_TOO_LARGE)
+_ASTRAY = (Reason.SECOND_OWNER, Reason.RECORD_BEHIND)
 _CHANGED = fatal(Reason.OBJECT_CHANGED, "The review is not of the object as it is now.")
 
 
@@ -61,11 +57,13 @@ def gate(review: Review, config: WebhookConfig) -> Routine[AdmissionResult]:
     owned = yield from locate(changed(item, (yield from local_mark(item)).change), kind, config)
     if owned.stray and owned.settings.enabled:
         return AdmissionResult((fatal(Reason.OWNER_UNVERIFIED, owned.stray),), about=item)
-    _, findings = yield from back_up(owned, config, creation=creation)
+    plans, findings = yield from back_up(owned, config, creation=creation)
     # A rebuild finds the note only if each XR above leads to its record.
+    above = (each for plan in plans[1:] for each in plan.findings)
+    unnoted = [each for each in findings if each.reason in _UNNOTED]
+    unnoted += (each for each in above if each.reason in _ASTRAY)
     findings = [
-        evolve(each, severity=Severity.FATAL) if each.reason in _UNNOTED else each
-        for each in findings
+        evolve(each, severity=Severity.FATAL) if each in unnoted else each for each in findings
     ]
     outcome = AdmissionResult(
         tuple(each for each in findings if each.reason is not Reason.RESTORED)

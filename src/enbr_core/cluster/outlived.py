@@ -60,7 +60,7 @@ def _is_over(item: ClusterObject, entry: Entry, *, is_active: bool) -> bool:
         Hold.STANDBY: is_active,
         Hold.OBSERVE_ONLY: True,
         Hold.UNPROVEN: item.is_found and not entry.is_pending,
-        Hold.UNAPPROVED: not entry.is_pending,
+        Hold.UNAPPROVED: has_stored_id and not entry.is_pending,
         Hold.OTHER_NAME: item.is_found and has_stored_id and not entry.is_pending,
     }
     return by_hold.get(item.resource.hold, False)

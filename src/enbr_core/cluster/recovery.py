@@ -161,7 +161,8 @@ def judge_resource(key: str, xr: AuditedXr, allowed: Allowances) -> tuple[Node, 
         if each.external_name not in (live, stored) and not allowed.is_gone(each.external_name)
     )
     said = [finding] if finding else []
-    if item.held and xr.entry(key).unapproved:  # It stays held through a take-over too.
+    if item.resource.hold == Hold.UNAPPROVED or (item.held and xr.entry(key).unapproved):
+        # It stays held through a take-over, so it need not stand in the way of one.
         said.append(evolve(awaits_approval(key), unsafe=False))
     node = remarks.node_of(item, state, *said, stored=stored == live != "")
     if state in (Recovery.ADOPTED, Recovery.HELD):  # Any other status may be another resource's.

@@ -84,8 +84,8 @@ class Reason(StrEnum):
     CLUSTER_ID_REQUIRED = "ClusterIdRequired", _TROUBLE
     #: Another XR uses the same record. Give each cluster its own cluster id.
     SECOND_OWNER = "SecondOwner", _TROUBLE
-    #: A nested XR with no step has had another name on a later cluster, whose record has IDs that
-    #: its own lacks. Nothing of it is created until you give it those with `enbr set-id`.
+    #: A nested XR has had another name, and the record under that name has IDs that its own lacks.
+    #: Nothing of it is created until you give it those with `enbr set-id`.
     RECORD_BEHIND = "RecordBehind", _TROUBLE
 
     # Stops and holds

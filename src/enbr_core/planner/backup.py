@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 from attrs import define, evolve, field
 
 from enbr_core.model import annotations as ann
+from enbr_core.model.decision import Hold
 from enbr_core.model.finding import Finding, Reason, normal, warning
 from enbr_core.model.history import cause_for, remember
 from enbr_core.model.manifest import preserved_names
@@ -59,8 +60,7 @@ def back_up(
         )
         entry = update.applied_to(old := entries.get(key, NO_ENTRY))
         entry = with_ownership(entry, old, desired, observed, history)
-        if old.unproven and _is_proven(entry, old, key, observed, record):
-            entry = _with(entry, unproven=False)
+        entry = _for_the_holds(entry, old, key, observed, record)
         entry = _for_the_gate(entry, old, observed, settings)
         if not entry.is_empty:
             entries[key] = entry
@@ -94,6 +94,14 @@ def _for_the_gate(entry: Entry, old: Entry, observed: Resource, settings: Settin
         entry = evolve(entry, creation=None)
     if settings.has_webhook and has_found(observed, entry):
         entry = _with(entry, found_by=observed.created)
+    return entry
+
+
+def _for_the_holds(entry: Entry, old: Entry, key: str, observed: Resource, record: Record) -> Entry:
+    if old.unproven and _is_proven(entry, old, key, observed, record):
+        entry = _with(entry, unproven=False)
+    if entry.external_name not in ("", old.external_name) and observed.hold == Hold.UNAPPROVED:
+        entry = _with(entry, unapproved=True)  # Its entry was lost or purged.
     return entry
 
 

@@ -7,9 +7,9 @@ it outlast a store that is down and a replica that restarts. The first row that 
     ------------  ----------------------------------------------------------------------------
     standby       another control plane is active, unless the object acts only on this cluster
     other-name    the object shows another ID than the stored one, or one that may be borrowed
+    unapproved    the store does not show an approval of an ID that `enbr adopt` stored
     unproven      its provider has not found an ID that a person gave
     observe-only  its XR asks for that
-    unapproved    nobody has approved an ID that `enbr adopt` stored
     unproven      its provider has not found a restored ID, under `adoption: verify`
 """
 
@@ -67,15 +67,22 @@ def hold_for(
     if has_other_name:
         return Hold.OTHER_NAME
     has_its_id = restored or observed or desired.external_name == entry.external_name
+    if (entry.unapproved and has_its_id) or _has_lost_entry(observed, entry):
+        return Hold.UNAPPROVED
     if entry.unproven and has_its_id:
         return Hold.UNPROVEN
     if settings.observe_only:
         return Hold.OBSERVE_ONLY
-    if entry.unapproved and has_its_id:
-        return Hold.UNAPPROVED
     if _verifies(desired, settings) and (restored or _is_unverified(observed)):
         return Hold.UNPROVEN
     return None
+
+
+def _has_lost_entry(observed: Resource | None, entry: Entry) -> bool:
+    """A move, a purge or a lost store is no approval."""
+    if observed is None or observed.hold != Hold.UNAPPROVED:
+        return False
+    return entry.external_name != observed.known_name
 
 
 def _verifies(desired: Resource, settings: Settings) -> bool:
@@ -117,12 +124,10 @@ def hold_resources(draft: Draft) -> Draft:
             findings.append(doubt)
         elif entry.unproven or (hold is Hold.UNPROVEN and observed):
             findings.append(_unproven(key, entry, observed))
-        elif entry.unapproved:
+        elif entry.unapproved or hold is Hold.UNAPPROVED:
             findings.append(awaits_approval(key))
     # An approval changes only the store, so the next reconcile must read that again.
-    unfinished = draft.unfinished or any(
-        draft.record.entries.get(k, NO_ENTRY).unapproved for k in holds
-    )
+    unfinished = draft.unfinished or Hold.UNAPPROVED in holds.values()
     return evolve(draft.adding(findings), holds=holds, unfinished=unfinished)
 
 

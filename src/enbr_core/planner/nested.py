@@ -42,11 +42,13 @@ def _is_known_xr(key: str, desired: Resource, record: Record, snapshot: Snapshot
 
 
 def record_children(
-    record: Record, snapshot: Snapshot
+    record: Record, snapshot: Snapshot, settings: Settings
 ) -> Steps[tuple[Record, bool, list[Finding]]]:
     """Note each child's key. Also return whether some child's own record lacks its names yet.
 
-    Until it has them, the old key is the only way to them, and so the one to keep.
+    Until it has them, the old key is the only way to them, and so the one to keep. A child with a
+    new name copies its record once, so it misses what another cluster or a command stores there
+    later. The gate then lets it create nothing.
     """
     entries, waiting, findings = dict(record.entries), False, []
     for key, observed in sorted(snapshot.observed.items()):
@@ -56,19 +58,12 @@ def record_children(
         old = entry.child_key or _key_handed_down(observed)
         if old and not (yield from _exists(observed.child_key)) and (yield from _exists(old)):
             entries[key], waiting = evolve(entry, child_key=old), True
-        elif (
-            old and _has_come_back(key, observed, record) and (yield from _lacks_ids(observed, old))
-        ):
+        elif old and settings.has_webhook and (yield from _lacks_ids(observed, old)):
             findings.append(_behind(key, observed.child_key, old))
             waiting = True
         else:
             entries[key] = evolve(entry, child_key=observed.child_key)
     return evolve(record, entries=entries), waiting, findings
-
-
-def _has_come_back(key: str, child: Resource, record: Record) -> bool:
-    """Whether an XR of another name has stood in its place, as on another control plane."""
-    return any((past.resource, past.resource_name) == (key, child.name) for past in record.history)
 
 
 def _lacks_ids(child: Resource, other_key: str) -> Steps[bool]:
@@ -81,14 +76,14 @@ def _lacks_ids(child: Resource, other_key: str) -> Steps[bool]:
     return has_other_note or not knows_all_ids(own.record, other.record)
 
 
-def _behind(key: str, own: str, later: str) -> Finding:
+def _behind(key: str, own: str, other: str) -> Finding:
     return warning(
         Reason.RECORD_BEHIND,
-        f"The nested XR {key!r} has had another name meanwhile, and {later} may have cloud "
-        "resources that its own record lacks.",
+        f"The nested XR {key!r} has had another name, and the record {other} may have cloud "
+        "resources that its own lacks.",
         key,
         remedy=f"`enbr show` lists them. Give it each one that exists with "
-        f"{set_id('NAME', own, to='ID')}, and then run {purge(key=later)}.",
+        f"{set_id('NAME', own, to='ID')}, and then run {purge(key=other)}.",
     )
 
 

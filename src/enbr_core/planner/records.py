@@ -484,8 +484,9 @@ class Records:
     def _renamed_children(self, parent: Stored) -> Iterator[tuple[str, str]]:
         """Yield the earlier and the present key of each nested XR that has had another name."""
         for past in parent.record.history:
-            child = self.get(parent.record.entries.get(past.resource, NO_ENTRY).child_key)
-            if not (isinstance(child, Stored) and (now := try_key(child.key))):
+            entry = parent.record.entries.get(past.resource, NO_ENTRY)
+            child, is_back = self.get(entry.child_key), entry.resource_name == past.resource_name
+            if is_back or not (isinstance(child, Stored) and (now := try_key(child.key))):
                 continue
             for key, old in self.named(past.resource_name):
                 is_alike = evolve(key, api_version=now.api_version, name=now.name) == now

@@ -106,7 +106,9 @@ def _note_nested_xrs(draft: Draft) -> Steps[Draft]:
     snapshot, waiting = nested.recognise_children(draft.record, draft.snapshot), False
     record = yield from nested.expect_children(draft.me, draft.record, snapshot, draft.now)
     if draft.writable:
-        record, waiting, findings = yield from nested.record_children(record, snapshot)
+        record, waiting, findings = yield from nested.record_children(
+            record, snapshot, draft.settings
+        )
         draft = draft.adding(findings)
     return evolve(draft, snapshot=snapshot, record=record, unfinished=waiting)
 
