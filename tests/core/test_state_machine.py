@@ -172,6 +172,18 @@ class UpjetUsers(Users):
     upjet = True
 
 
+def test_a_borrowed_id_that_upjet_writes_back_stays_borrowed_if_the_store_is_lost():
+    users = UpjetUsers()
+    users._settle()
+    users.stop_borrowing("")
+    users._round(backwards=False, stale=False, faults=[])
+    users.lose_table(really=3)
+
+    users._recover()
+
+    assert users._world.external_names()["dev/net/zone"] != "zone-of-dev"
+
+
 @pytest.mark.parametrize("machine", [Users, UpjetUsers])
 def test_the_invariants_hold_whatever_happens(machine):
     run_machine(machine, examples=24)

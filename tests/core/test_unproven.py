@@ -1,5 +1,7 @@
 """An ID that a person gave creates nothing, whatever the policy and whatever the object showed."""
 
+from functools import partial
+
 import pytest
 
 from enbr_core import Entry, Record, Stored
@@ -32,7 +34,9 @@ def test_being_ready_under_an_earlier_name_proves_nothing():
     given = GivenXr(api_version=NET["apiVersion"], kind="XNetwork", name="net", resources=typo)
     targets, now = [GivenTarget(Ref.of(NET), given)], plane.clock.stamp()
 
-    plane.run(edit_store(lambda records: plan_adoption(records, targets, now, overwrite=True).plan))
+    for approve in (False, True):
+        adopt = partial(plan_adoption, adoptions=targets, now=now, overwrite=True, approve=approve)
+        plane.run(edit_store(lambda records, adopt=adopt: adopt(records).plan))
     plane.replicas[0].cache = SettledCache()
     plane.settle()
     plane.provider.watcher = lambda *_: None

@@ -116,7 +116,9 @@ def with_ownership(
     borrowed = (p.external_name for p in history if p.cause is Cause.ONLY_OBSERVED)
     is_lent = entry.only_observed or (is_new and name in borrowed)
 
-    if is_lent and has_come_back(observed, name):
+    # If the store was lost, only the object shows that enbr had taken this ID off it.
+    may_be_lent = is_lent or (is_new and not observed.creation_begun)
+    if may_be_lent and has_come_back(observed, name):
         only_observed, imported = True, False
     elif desired is not None and desired.may_change and (stated or not still_observes(observed)):
         # Until the object itself has the wider policies, the ID may yet be taken off it.
