@@ -24,6 +24,14 @@ from tests.support.manifests import annotations_of, xr
 from tests.support.objects import condition_of
 
 
+class QuickPlane(ChartPlane):
+    """At its default of 10 reconciles a second, the provider would hide what enbr costs."""
+
+    def _run(self, name, command, ready=lambda: True) -> None:
+        flags = ["--max-reconcile-rate=100", "--poll=1m"] if name == "provider" else []
+        super()._run(name, [*(word for word in command if word != "--poll=10s"), *flags], ready)
+
+
 def platform() -> list[dict]:
     """A claim's annotations may give each resource its ID."""
     definition, composition = copied(DOOMED_PLATFORM)
@@ -80,7 +88,7 @@ def main(xrs, rounds):
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         table, aws = stack.enter_context(run_table()), stack.enter_context(run_aws(folder))
         kube = stack.enter_context(run_kube())
-        plane = ChartPlane(kube, folder / "plane", aws, table.url, platform(), None)
+        plane = QuickPlane(kube, folder / "plane", aws, table.url, platform(), None)
         stack.callback(plane.stop)
         plane.start()
         plane.activate()

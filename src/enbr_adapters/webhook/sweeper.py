@@ -171,6 +171,7 @@ class Sweeper:
     async def _inspect(self, this: _Pass, of_xr: tuple[str, list[Manifest]]) -> None:
         xr, items = of_xr
         for item in items:
+            await asyncio.sleep(0)  # The memo may have every answer, and reviews must not wait.
             async with this.turns.setdefault(xr, asyncio.Lock()):
                 outcome = await self.driver.decide(partial(inspect, item), this.memo)
             this.note_failures(outcome)
