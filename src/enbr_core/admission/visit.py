@@ -241,7 +241,7 @@ def _may_release(owned: OwnedResource, findings: list[Finding]) -> bool:
     # It was deleted on the understanding that nothing would be deleted in the cloud.
     if is_deleting(item) or any(level.settings.problems for level in owned.lineage()):
         return False
-    # Its XR is gone. If that held it for observe-only, garbage collection may be about to delete
+    # If its XR held it for observe-only and is gone, garbage collection may be about to delete
     # the object, and without the hold its cloud resource would go too.
     if owned.stray:
         return annotation(item, ann.HELD) == Hold.STANDBY and not controller_of(item)
