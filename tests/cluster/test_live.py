@@ -79,6 +79,8 @@ def test_a_backup_is_no_use_to_a_pipeline_that_cannot_restore(scene, publish, ch
     assert set(states(status).values()) == {"backed up, cannot restore"}
     assert set(verdicts(drill).values()) == {("would be duplicated", "StepMissing")}
     assert "StepMissing" in all_reasons(status)
+    said = scene.store.enbr("status", code=3).stdout.count("StepMissing: ")
+    assert said == len(scene.store.json("list")["records"]) < len(states(status)), "once an XR"
 
 
 def test_a_record_with_no_xr_is_listed_and_a_mortal_store_is_unsafe(scene, publish, control_plane):

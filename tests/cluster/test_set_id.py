@@ -102,7 +102,7 @@ def test_the_provider_follows_and_the_secrets_and_both_cloud_resources_stay(blue
     secret = {"apiVersion": "v1", "kind": "Secret", "metadata": {"ownerReferences": [owner]}}
     blue.kube.apply(path, secret | {"stringData": {"password": "once"}})
 
-    set_id(blue, "--new")
+    assert f"~ vpc: external name {first!r} -> none" in set_id(blue, "--new").stdout
     second, _ = reads(blue)
     assert [each["externalName"] for each in blue.json("audit")["unmanaged"]] == [first]
     set_id(blue, "--to", first)

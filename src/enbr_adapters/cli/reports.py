@@ -31,19 +31,26 @@ def tree_lines(root: Node, *, only_risks: bool = False) -> Iterator[str]:
 
 
 def _lines(
-    node: Node, first: str, rest: str, branches: Sequence[str], only_risks: bool
+    node: Node,
+    first: str,
+    rest: str,
+    branches: Sequence[str],
+    only_risks: bool,
+    said: Sequence[Finding] = (),
 ) -> Iterator[str]:
+    """`said` is the remarks on the node above, which are not repeated for each of its resources."""
     yield f"{first}{title(node)}: {node.state}"
     children = [child for child in node.children if has_risk(child) or not only_risks]
     margin = rest + (branches[2] if children else "   ")
     # That an ID was restored goes without saying.
-    for remark in (remark for remark in node.remarks if remark.reason is not Reason.RESTORED):
-        yield from (margin + line for line in _remark_lines(remark))
+    for remark in node.remarks:
+        if remark.reason is not Reason.RESTORED and remark not in said:
+            yield from (margin + line for line in _remark_lines(remark))
     yield from (margin + line for line in (node.preview.lines() if node.preview else ()))
     for child in children:
         last = child is children[-1]
         below = rest + ("   " if last else branches[2])
-        yield from _lines(child, rest + branches[last], below, branches, only_risks)
+        yield from _lines(child, rest + branches[last], below, branches, only_risks, node.remarks)
 
 
 def title(node: Node) -> str:

@@ -60,7 +60,9 @@ def _entry(resource: str, old: Entry, new: Entry) -> str:
         ("nested XR", old.child_key, new.child_key),
         ("moved to", old.moved_to, new.moved_to),
     ):
-        if was != now:
+        if was and not now and new != NO_ENTRY:
+            parts.append(f"{label} {was!r} -> none")
+        elif was != now:
             parts.append(f"{label} {' -> '.join(repr(name) for name in (was, now) if name)}")
     if sealed := _sealed(old, new):
         parts.append(f"sealed {listed(sealed)}")

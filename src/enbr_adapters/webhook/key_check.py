@@ -20,10 +20,8 @@ _AGAIN_SECONDS = 600
 
 async def keep_checking_keys(driver: Driver, metrics: WebhookMetrics, seconds: float) -> None:
     """Check at the start, and when the keys or the store change. It looks every `seconds`."""
-    executor, clock = (
-        evolve(driver.executor, deadline=_DEADLINE_SECONDS),
-        asyncio.get_running_loop(),
-    )
+    executor = evolve(driver.executor, deadline=_DEADLINE_SECONDS)
+    clock = asyncio.get_running_loop()
     checked, again_at = None, float("inf")
     while True:
         try:

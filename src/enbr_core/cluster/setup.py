@@ -266,10 +266,13 @@ class Setups:
     def _misplaced(self, place: tuple[str, str], step: PipelineStep | None) -> Finding | None:
         where, steps = " ".join(place), self.platform.pipelines[place]
         if step is None:
+            remedy = "Add it as the last step."
+            if self.webhook is None:
+                remedy = "Install the chart, which adds it. With the function alone, add it last."
             return problem(
                 Reason.STEP_MISSING,
                 f"{where} has no enbr step.",
-                "Add it as the last step. If another function runs enbr, name it with --function.",
+                f"{remedy} If another function runs enbr, name it with --function.",
             )
         later = steps[steps.index(step) + 1 :]
         if names := [repr(each.name) for each in later if self.platform.may_add_resources(each)]:

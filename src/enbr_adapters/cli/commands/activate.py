@@ -31,8 +31,8 @@ _COOPERATIVE = (
     "good, revoke its cloud credentials first, or use `enbr handover`."
 )
 _NO_RECORDS = (
-    "It has no records, so XRs will create their resources anew. If you are recovering a cluster, "
-    "stop here: the cluster id or the store is wrong."
+    "It has no records, which is right for a first install. If you are recovering a cluster, "
+    "stop here: the cluster id or the store is wrong, and everything would be created anew."
 )
 _IF_ANOTHER = (
     "To move between two running clusters, use `enbr handover`. If the other one is lost, run "

@@ -97,7 +97,7 @@ def _print_policy(ctx: Context) -> int:
     say_json(manifests.policy(ctx.choice.store, only))
     if only and ctx.choice.store.scheme == "dynamodb":
         note(f"The policy reaches only the records of cluster id {only!r}.")
-    note(f"Next: attach it to the function's role, then {ctx.command_line('list')}")
+    note(f"Next: attach it to enbr's cloud role, then {ctx.command_line('activate')}")
     return 0
 
 
