@@ -17,7 +17,7 @@ from enbr_core.testing.simulator.store import Fault
 
 _T = TypeVar("_T")
 _PICK = st.integers(0, 40)
-#: None lets the other replica in.
+#: At a None, the other replica answers the same request before the call is made.
 _FAULTS = st.lists(st.sampled_from([Fault.NONE, Fault.NONE, *Fault, None]), max_size=7)
 
 

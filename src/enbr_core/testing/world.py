@@ -1,4 +1,4 @@
-"""A simulated cluster under watch: it knows what is backed up, and whose each cloud resource is."""
+"""A simulated cluster that checks enbr: it tracks each backup, and who owns each cloud resource."""
 
 from collections.abc import Mapping
 

@@ -42,7 +42,7 @@ class Crossplane:
         return ref.kind not in self.compositions and f"X{ref.kind}" in self.compositions
 
     def bind_claim(self, ref: Ref) -> None:
-        """Give a claim its XR, under a name that ends in five characters of chance."""
+        """Give a claim its XR, under a name that ends in five random characters."""
         claim = self.api.get(ref)
         if claim is None:
             return

@@ -32,7 +32,7 @@ class Clock:
 
 @define
 class Replica:
-    """A `Step`. It runs no hooks."""
+    """A `FunctionStep`. It runs no hooks."""
 
     store: SimStore
     clock: Clock
