@@ -604,5 +604,10 @@ def test_nothing_is_duplicated_and_the_remedies_bring_everything_back():
     check(troubled, runs=200)
 
 
+@pytest.mark.parametrize("seed", [135, 345, 1706])
+def test_runs_that_once_failed(seed):
+    troubled(World(seed))
+
+
 def test_without_trouble_no_person_is_asked():
     check(untroubled, runs=40)

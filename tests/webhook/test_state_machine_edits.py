@@ -8,6 +8,8 @@ no provider may change an adopted resource before it is approved.
 from contextlib import suppress
 from typing import ClassVar
 
+import pytest
+
 from enbr_core.errors import ConflictError, InputError, StoreError
 from enbr_core.model import annotations as ann
 from enbr_core.model.key import SELF, parse_key
@@ -252,3 +254,8 @@ def test_no_command_leads_to_a_duplicate_or_to_an_unapproved_change():
 
     print(Edited.done)
     assert all(Edited.done.values())
+
+
+@pytest.mark.parametrize("seed", [242, 576, 1050, 1371])
+def test_runs_that_once_failed(seed):
+    troubled(Edited(seed))

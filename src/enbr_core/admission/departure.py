@@ -47,6 +47,7 @@ from enbr_core.model.manifest import (
 from enbr_core.model.record import NO_ENTRY, Creation, Entry, Record
 from enbr_core.model.ref import Ref
 from enbr_core.model.snapshot import Composite
+from enbr_core.model.timestamps import seconds
 from enbr_core.planner.backup import back_up
 from enbr_core.planner.creations import has_failed
 from enbr_core.planner.draft import Draft
@@ -119,8 +120,12 @@ def _is_its_entry(owned: OwnedResource, record: Record) -> bool:
         return entry.creation.object == uid_of(owned.item)
     is_namesake = (entry.kind, entry.resource_name) == (ref.kind, ref.name)
     # If the names differ, its provider never looked for the stored one, so that may be alive.
-    name = read_resource(owned.item).known_name
-    return is_namesake and entry.external_name in ("", name)
+    live = read_resource(owned.item)
+    deleted = seconds(text_at(owned.item, "metadata", "deletionTimestamp"))
+    is_made_again = deleted and seconds(entry.created_at) > max(
+        deleted, live.stamp(ann.CREATE_SUCCEEDED)
+    )
+    return is_namesake and entry.external_name in ("", live.known_name) and not is_made_again
 
 
 def _with_id(owned: OwnedResource, now: str, record: Record) -> Record:

@@ -167,6 +167,7 @@ def progress_of(item: Manifest, *, is_asking: bool = False) -> Progress:
     return Progress(
         uid=uid_of(item),
         ready_since=text_at(ready, "lastTransitionTime") if is_ready else "",
+        status_id=read,
         failed_in_background=background.get("status") == "False" if background else None,
         found_nothing=is_asking or was_refused,
         name_is_stated=is_stated,

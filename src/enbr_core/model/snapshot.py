@@ -118,6 +118,8 @@ class Progress:
     uid: str
     #: When it last became Ready. Empty if it is not Ready, or its status shows another ID.
     ready_since: str = ""
+    #: `status.atProvider.id`, which is what its provider has last read.
+    status_id: str = ""
     #: Whether the last attempt that ended in the background has failed. None if there was none.
     failed_in_background: bool | None = None
     #: Its provider has looked for the cloud resource, and wants to create one.

@@ -8,7 +8,7 @@ The first row that applies counts:
     was replaced by a person, and the new ID is still unproven         older: the store wins
     dates from before the stored ID's `external-create-succeeded`      older: the store wins
     went to history while the object was held, or after it was dumped  older: the store wins
-    belongs to a resource that is Ready, or that has no status at all  confirmed: it is stored
+    belongs to a resource that is Ready under it, or has no status     confirmed: it is stored
     came with another creation than the stored ID                      confirmed: it is stored
     follows a stored name that was only a placeholder                  confirmed: it is stored
     is anything else                                                   unconfirmed: history only
@@ -36,7 +36,10 @@ def is_older(observed: Resource, key: str, record: Record, source: Source) -> bo
 
 def is_confirmed(observed: Resource, entry: Entry) -> bool:
     """The rest of the table, for a name that is not older."""
-    if observed.ready or (observed.ready is None and observed.known_name != observed.name):
+    # Under a hold, upjet becomes Ready with a replacement, and cannot save the new name.
+    reads_stored_id = observed.progress and observed.progress.status_id == entry.external_name
+    is_ready = observed.ready and not reads_stored_id
+    if is_ready or (observed.ready is None and observed.known_name != observed.name):
         return True
     # The Go function stores no creation stamp, but a restored resource starts without one.
     is_comparable = bool(entry.kind) or ann.EXTERNAL_NAME_RESTORED in observed.annotations
