@@ -1,10 +1,26 @@
 """What the webhook asks of the API server and the store grows only with what there is to do."""
 
 import re
+from collections import Counter
+from functools import partial
+from unittest.mock import AsyncMock, Mock
 
-from enbr_core.admission.calls import ReadObject
+from enbr_adapters.webhook.driver import Driver
+from enbr_adapters.webhook.memo import Memo
+from enbr_core.admission.calls import (
+    DeleteObject,
+    KindInfo,
+    PatchObject,
+    ReadObject,
+    ReadSecret,
+    WithStore,
+    WriteSecret,
+)
+from enbr_core.calls import Unseal, drive
 from enbr_core.model import annotations as ann
 from enbr_core.model.finding import Reason
+from enbr_core.model.ref import Ref
+from enbr_core.settings.sources import NO_XR, DeploymentSettings
 from tests.support.manifests import xr
 from tests.webhook.bench import NET, Bench
 from tests.webhook.support import TEAMS, vpc
@@ -104,3 +120,26 @@ def test_a_resource_that_was_missing_a_moment_ago_keeps_its_key():
     taker["metadata"]["annotations"][ann.RESOURCE_KEY] = TEAMS[1]
 
     assert Reason.OWNER_UNVERIFIED in bench.visit(taker)
+
+
+async def test_a_memo_keeps_no_secret_and_no_resource_and_lets_nothing_be_changed():
+    cluster, executor, sealed = AsyncMock(), Mock(sealing_keys_dir=None), []
+    cluster.describe.return_value = KindInfo("v1", False, ("managed",))
+    executor.run = AsyncMock(side_effect=lambda steps, _: drive(steps, sealed.append))
+    deployment = Mock(with_roles=AsyncMock(return_value=DeploymentSettings()))
+    driver, memo, ref = Driver(cluster, executor, deployment, ()), Memo(), Ref.of(vpc())
+
+    def unseal():
+        yield Unseal("token", "binding")
+
+    def routine(change, config):
+        yield ReadObject(ref)
+        yield ReadSecret(ref)
+        yield WithStore(unseal(), config.settings(NO_XR))
+        yield change
+
+    for change in (PatchObject(ref, "v1", {}), WriteSecret(ref, {}, True), DeleteObject(ref, {})):
+        assert (await driver.decide(partial(routine, change), memo)).blockers
+
+    asked = Counter(name for name, *_ in cluster.method_calls)
+    assert (asked, len(sealed)) == ({"describe": 3, "read": 3, "read_secret": 3}, 3)
