@@ -58,6 +58,8 @@ class Edited(World):
     # The commands
 
     def adopt(self, plane):
+        if self._find(plane, "top") and not self._key(plane, "top"):
+            return  # Its first record could appear meanwhile, and the two would stop as rivals.
         for path in self._one_of(sorted({"alone", "vpc", "a", "b"} - self.kinds.keys())):
             name, kind = f"id-{self.serial()}-", self.chance.choice(["VPC", "Subnet", "Queue"])
             if self._command("adopt", plane, self._adoption(path, name, kind)):
@@ -93,8 +95,7 @@ class Edited(World):
     def migrate(self, plane):
         """The claim goes to another namespace. v1 is held, copied, deleted and pruned."""
         old, new = self.team, f"team-{self.serial()}"
-        actives = [each for each in self.planes if each.is_active]
-        if actives != [plane] or not self._find(plane, "top") or self._is_observing(plane):
+        if not self._is_alone(plane) or not self._find(plane, "top") or self._is_observing(plane):
             return
         self.observe_only(plane)
 
@@ -120,6 +121,8 @@ class Edited(World):
 
     def rollback(self, plane):
         """Go back to the original as `--apply` does, from history or from an export."""
+        if not self._is_alone(plane):
+            return
         if not self.hidden:
             self.hide(plane)
             for step in (self.wait, self._round, self._round) * 2:
@@ -149,7 +152,8 @@ class Edited(World):
             del plane.objects[Ref.of(items[0])], self.hidden[name]
             for each in self.cloud.owned_by(made.path):
                 del self.cloud.alive[each]
-            self.cloud.alive[name] = made
+            self.cloud.alive[name], self.snapshots = made, []
+            self.unapproved.discard(name)  # The person has chosen it by name.
 
     # What Git and the person do besides
 
@@ -210,6 +214,10 @@ class Edited(World):
             plan_adoption(records, targets, self.now, overwrite=False, approve=approve).plan
         )
 
+    def _is_alone(self, plane):
+        """A clone that is active too would go on storing what it has."""
+        return [each for each in self.planes if each.is_active] == [plane]
+
     def _pass_time(self):
         for _ in range(self.chance.randint(0, 8)):
             self.step(WORK)
@@ -256,6 +264,6 @@ def test_no_command_leads_to_a_duplicate_or_to_an_unapproved_change():
     assert all(Edited.done.values())
 
 
-@pytest.mark.parametrize("seed", [242, 576, 1050, 1371])
+@pytest.mark.parametrize("seed", [242, 576, 1050, 1371, 2180, 2814, 3617])
 def test_runs_that_once_failed(seed):
     troubled(Edited(seed))

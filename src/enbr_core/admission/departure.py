@@ -148,7 +148,9 @@ def _with_last_word(owned: OwnedResource, now: str, record: Record, *, is_dead: 
 
 def _has_left_nothing(owned: OwnedResource, creation: Creation, *, is_dead: bool) -> bool:
     """A provider that has lost track of a creation finds nothing, and so deletes nothing."""
-    if is_dead and _was_asked_to_delete(owned.item):
+    # A clone of the cluster may have begun this creation, under the same UID.
+    is_its_own = annotation(owned.item, ann.CREATE_PENDING) in (creation.began, creation.follows)
+    if is_dead and is_its_own and _was_asked_to_delete(owned.item):
         return True
     # upjet tries again while it reports a failure. It waits for that only if it is to delete.
     may_be_retrying = not is_dead and condition_of(owned.item, "LastAsyncOperation")

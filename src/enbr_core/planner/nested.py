@@ -58,7 +58,7 @@ def record_children(
         old = entry.child_key or _key_handed_down(observed)
         if old and not (yield from _exists(observed.child_key)) and (yield from _exists(old)):
             entries[key], waiting = evolve(entry, child_key=old), True
-        elif old and settings.has_webhook and (yield from _lacks_ids(observed, old)):
+        elif (yield from _lacks_ids(observed.child_key, old, settings)):
             findings.append(_behind(key, observed.child_key, old))
             waiting = True
         else:
@@ -66,14 +66,12 @@ def record_children(
     return evolve(record, entries=entries), waiting, findings
 
 
-def _lacks_ids(child: Resource, other_key: str) -> Steps[bool]:
-    """Whether the other record has an ID, or a note of a creation, that the child's own has not."""
-    other, own = (yield from follow(other_key)), (yield from follow(child.child_key))
-    if other is None or own is None or other.key == own.key:
+def _lacks_ids(own_key: str, other_key: str, settings: Settings) -> Steps[bool]:
+    """Without the gate, a child's own record may be of duplicates, and it counts all the same."""
+    if not (other_key and settings.has_webhook):
         return False
-    noted = {None, *(entry.creation for entry in own.record.entries.values())}
-    has_other_note = any(entry.creation not in noted for entry in other.record.entries.values())
-    return has_other_note or not knows_all_ids(own.record, other.record)
+    own, other = (yield from follow(own_key)), (yield from follow(other_key))
+    return bool(own and other and not knows_all_ids(own.record, other.record))
 
 
 def _behind(key: str, own: str, other: str) -> Finding:
@@ -87,7 +85,9 @@ def _behind(key: str, own: str, other: str) -> Finding:
     )
 
 
-def expect_children(me: Identity, record: Record, snapshot: Snapshot, now: str) -> Steps[Record]:
+def expect_children(
+    me: Identity, record: Record, snapshot: Snapshot, settings: Settings, now: str
+) -> Steps[Record]:
     """Keep track of children that the composition is about to give a new name.
 
     Such a child may write a record, and the cluster be lost, before its parent has seen it. So the
@@ -103,7 +103,9 @@ def expect_children(me: Identity, record: Record, snapshot: Snapshot, now: str) 
         last = evolve(
             me.key, api_version=desired.api_version, kind=desired.kind, name=entry.resource_name
         )
-        if entry.resource_name and str(last) != entry.child_key and (yield from _exists(str(last))):
+        is_other = entry.resource_name and str(last) != entry.child_key
+        has_record = is_other and (yield from _exists(str(last)))
+        if has_record and not (yield from _lacks_ids(str(last), entry.child_key, settings)):
             entry = evolve(entry, child_key=str(last))
         if entry.child_key:
             entries[key] = evolve(entry, resource_name=desired.name)

@@ -226,9 +226,13 @@ def possible_identities(key: str) -> set[str]:
 
 
 def knows_all_ids(later: Record, earlier: Record) -> bool:
+    """Whether `later` has each ID of `earlier`, if only in history, and each note of a creation."""
+    noted = {None, *(entry.creation for entry in later.entries.values())}
     known = {"", *(entry.external_name for entry in later.entries.values())}
     known |= {past.external_name for past in later.history}
-    return all(entry.external_name in known for entry in earlier.entries.values())
+    moved = {key for key, entry in later.entries.items() if entry.moved_to}  # With its history.
+    staying = (entry for key, entry in earlier.entries.items() if key not in moved)
+    return all(entry.external_name in known and entry.creation in noted for entry in staying)
 
 
 class State(StrEnum):
@@ -420,7 +424,7 @@ class Records:
         children = []
         for resource, entry in sorted(parent.record.entries.items()):
             if entry.child_key:
-                key = self._child_at(entry.child_key)
+                key = self._copy_under(entry.resource_name, self._child_at(entry.child_key))
                 children.append(Child(resource, key, self.get(key)))
             elif not (entry.kind and entry.external_name):  # One with both is no XR.
                 guesses = list(self._children_by_name(parent, entry))
@@ -437,6 +441,14 @@ class Records:
                 stored = self.run(follow_child(parsed))
                 return stored.key if stored else latest
         return latest
+
+    def _copy_under(self, name: str, key: str) -> str:
+        """A child with a new name uses its own copy of the record, before its parent notes that."""
+        parsed = try_key(key)
+        old, copy = self.get(key), self.get(str(evolve(parsed, name=name))) if parsed else None
+        if isinstance(old, Stored) and isinstance(copy, Stored) and not copy.record.superseded_by:
+            return copy.key if knows_all_ids(copy.record, old.record) else key
+        return key
 
     def _children_by_name(self, parent: Stored, entry: Entry) -> Iterator[StoreItem]:
         home = try_key(parent.key)

@@ -104,7 +104,9 @@ def _follow_renames_and_back_up(draft: Draft) -> Draft:
 
 def _note_nested_xrs(draft: Draft) -> Steps[Draft]:
     snapshot, waiting = nested.recognise_children(draft.record, draft.snapshot), False
-    record = yield from nested.expect_children(draft.me, draft.record, snapshot, draft.now)
+    record = yield from nested.expect_children(
+        draft.me, draft.record, snapshot, draft.settings, draft.now
+    )
     if draft.writable:
         record, waiting, findings = yield from nested.record_children(
             record, snapshot, draft.settings
