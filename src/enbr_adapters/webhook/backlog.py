@@ -55,6 +55,11 @@ class Backlog:
         #: By serial, the turns that a worker has taken and not finished.
         self._running: dict[int, _Turn] = {}
 
+    @property
+    def is_busy(self) -> bool:
+        """Whether it is at work on anything but retries."""
+        return any(turn.state == "new" for turn in self._running.values())
+
     def add(self, tasks: Iterable[Task]) -> None:
         for task in tasks:
             self._add(task, 0)

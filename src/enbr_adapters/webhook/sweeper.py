@@ -39,6 +39,8 @@ from enbr_core.settings.sources import NO_XR, DeploymentSettings
 
 _PAGE = 100
 _PER_WRITE = 25
+#: For each resource, while the backlog is busy.
+_PAUSE_SECONDS = 0.05
 #: A provider family has hundreds of kinds, most of them with no object.
 _KINDS_AT_ONCE = 4
 _FAILURES_LOGGED = 20
@@ -171,7 +173,7 @@ class Sweeper:
     async def _inspect(self, this: _Pass, of_xr: tuple[str, list[Manifest]]) -> None:
         xr, items = of_xr
         for item in items:
-            await asyncio.sleep(0)  # The memo may have every answer, and reviews must not wait.
+            await self._give_way(1)
             async with this.turns.setdefault(xr, asyncio.Lock()):
                 outcome = await self.driver.decide(partial(inspect, item), this.memo)
             this.note_failures(outcome)
@@ -187,5 +189,11 @@ class Sweeper:
 
     async def _store(self, this: _Pass, tasks: list[Revisit]) -> None:
         for start in range(0, len(tasks), _PER_WRITE):
-            for outcome in await self.backlog.store_together(tasks[start : start + _PER_WRITE]):
+            batch = tasks[start : start + _PER_WRITE]
+            await self._give_way(len(batch))
+            for outcome in await self.backlog.store_together(batch):
                 this.note(outcome)
+
+    async def _give_way(self, resources: int) -> None:
+        """A sweep would take all the CPU from new IDs. It slows down for them, but never stops."""
+        await asyncio.sleep(resources * _PAUSE_SECONDS if self.backlog.is_busy else 0)
