@@ -28,7 +28,7 @@ MERGE = "application/merge-patch+json"
 def installed():
     with run_cluster() as kube:
         kube.create_crd(kinds.crd_of(PROBE))
-        install(kube, {})
+        install(kube, {"sealing": {"enabled": False}})
         yield kube
 
 
@@ -157,7 +157,7 @@ async def test_no_upgrade_or_sync_disturbs_it_and_a_settled_round_writes_nothing
     await replicas[0].refresh()
     before = kube.get(SECRET)["data"], ca_bundles(kube)
 
-    install(kube, {"settings": {"restoreOnly": True}})
+    install(kube, {"settings": {"restoreOnly": True}, "sealing": {"enabled": False}})
     reapply(kube, "apply")  # As Argo CD does by default.
     reapply(kube, "apply", "--server-side", "--force-conflicts", "--field-manager=flux")
     settled = [kube.get(path) for path in (SECRET, *REGISTRATIONS)]
@@ -195,7 +195,7 @@ async def test_it_sets_only_the_ca_bundle_of_webhooks_that_call_its_service(kube
         "delete mutatingwebhookconfiguration enbr-webhook --dry-run=server",
     ],
 )
-def test_its_account_reaches_no_other_secret_or_registration(installed, words):
+def test_without_sealing_its_account_reaches_no_other_secret_or_registration(installed, words):
     user = f"system:serviceaccount:{NAMESPACE}:enbr-webhook"
 
     with pytest.raises(AssertionError, match="forbidden"):

@@ -20,8 +20,8 @@ from enbr_core.model.kinds import is_builtin
 from enbr_core.model.manifest import COMPOSITE
 from enbr_core.model.provider_configs import depends_on_config
 from enbr_core.model.ref import Ref
+from enbr_core.model.xrd import XRD_KIND
 
-_XRDS = ("apiextensions.crossplane.io", "CompositeResourceDefinition")
 _DEPLOYMENT = (
     ("apiextensions.crossplane.io", "Composition"),
     ("pkg.crossplane.io", "Function"),
@@ -52,12 +52,12 @@ class ClusterReader:
     async def read(self, *, only_xrs: bool = False) -> Forest:
         discovery, platform = Discovery(self.client), self._inventory.platform
         served = {(item.group, item.kind): item for item in await discovery.resources()}
-        if _XRDS not in served:
+        if XRD_KIND not in served:
             raise InputError("This cluster has no Crossplane. Check the kubeconfig's context.")
         for version, error in discovery.unavailable.items():
             if not is_builtin(version.rpartition("/")[0]):
                 self._failed(f"find the kinds of {version}", error, unsafe=True)
-        await self._list_definitions(served[_XRDS])
+        await self._list_definitions(served[XRD_KIND])
         await self._list_all(served[kind] for kind in _PLATFORM if kind in served)
         await self._get_settings()
         await self._find_webhook()

@@ -18,8 +18,8 @@ from enbr_core.admission.change import MANAGER
 from enbr_core.admission.claims import claimed_kind
 from enbr_core.errors import ConflictError, InputError
 from enbr_core.model.ref import Ref
+from enbr_core.model.xrd import XRD_KIND
 
-_XRDS = ("apiextensions.crossplane.io", "CompositeResourceDefinition")
 _CATEGORIES = frozenset({"managed", "composite", "claim"})
 #: An XRD holds whole schemas.
 _XRDS_PER_PAGE = 20
@@ -121,7 +121,7 @@ class LiveCluster:
 
     async def claimed(self, group: str, claim_kind: str) -> tuple[str, str] | None:
         async with self._listing_xrds:
-            if (group, claim_kind) not in self._claims and (xrds := await self.kind(*_XRDS)):
+            if (group, claim_kind) not in self._claims and (xrds := await self.kind(*XRD_KIND)):
                 listing = self.client.items(xrds.path(), page_size=_XRDS_PER_PAGE)
                 self._claims = {k: v async for xrd in listing for k, v in claimed_kind(xrd).items()}
             return self._claims.get((group, claim_kind))

@@ -110,7 +110,7 @@ def _bring_into_line(
     if renewal.is_renewing(item):
         return (yield from _renew(item))
     outcome, _ = yield from _plan(item, kind, config, write=True)
-    if not _lags(item, outcome):
+    if not _has_replaced_id(item, outcome):
         return (yield from _patch(item, outcome, task))
     failures = yield from expect_successor(item, config)
     return AdmissionResult(failures, later=(task,)) if failures else (yield from _renew(item))
@@ -187,7 +187,7 @@ def _plan(
         why = yield from _why_held_by_default(item, kind, config)
     hold, said = hold_or_release(item, why)
     is_known = not any(each.reason in PASSING for each in findings)
-    if not why and is_known and _function_lags(item):
+    if not why and is_known and _is_still_held_by_function(item):
         said.append(_OUTLIVED)
 
     change = mark.change | name | hold | (_marks(owned, edit) if is_live else Change())
@@ -197,7 +197,7 @@ def _plan(
         if each.reason in PASSING or (stores and (name or each.reason is not Reason.RESTORED))
     ]
     outcome = AdmissionResult((*true, *said, *remarks), change.beyond(item), mark.later)
-    if outcome.change or edit.secrets or _lags(item, outcome):
+    if outcome.change or edit.secrets or _has_replaced_id(item, outcome):
         return outcome, Revisit(Ref.of(item))
     is_behind = is_orphan or (stores and any(plan.writes for plan in plans))
     return outcome, Revisit(Ref.of(item), only_stores=True) if is_behind else None
@@ -222,7 +222,7 @@ def _marks(owned: OwnedResource, edit: Edit) -> Change:
     return Change(marks)
 
 
-def _function_lags(item: Manifest) -> bool:
+def _is_still_held_by_function(item: Manifest) -> bool:
     """Whether the function still holds it for a reason that the webhook would know of."""
     shared_reasons = (Hold.STANDBY, Hold.OBSERVE_ONLY, Hold.UNAPPROVED)
     return annotation(item, ann.HELD) in shared_reasons and is_held_by_function(item)
@@ -250,7 +250,7 @@ def _may_release(owned: OwnedResource, findings: list[Finding]) -> bool:
     return not any(each.severity is Severity.FATAL or each.reason in doubts for each in findings)
 
 
-def _lags(item: Manifest, outcome: AdmissionResult) -> bool:
+def _has_replaced_id(item: Manifest, outcome: AdmissionResult) -> bool:
     """Whether a held object has an ID that the store has since replaced, and none of its own."""
     reasons = {finding.reason for finding in outcome.findings}
     is_outdated = Reason.NAME_OUTDATED in reasons and reasons.isdisjoint(_UNPLACED)

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 
 from attrs import evolve
 
+from enbr_core.admission.calls import MAX_LEVELS
 from enbr_core.cluster.objects import ClusterObject, Machinery
 from enbr_core.cluster.pipelines import Platform
 from enbr_core.cluster.tree import Tree
@@ -13,9 +14,6 @@ from enbr_core.model.key import SELF
 from enbr_core.model.kinds import FoundBy, found_by
 from enbr_core.model.ref import Ref
 from enbr_core.model.snapshot import Composite
-
-#: Far more levels of XRs than anyone nests.
-_MAX_LEVELS = 32
 
 
 def join(items: list[ClusterObject], platform: Platform) -> tuple[list[Tree], list[ClusterObject]]:
@@ -33,7 +31,7 @@ def join(items: list[ClusterObject], platform: Platform) -> tuple[list[Tree], li
             parent.unnamed.append(_standalone(item))
     xrs = {id(t.item): t for t in parents.trees.values() if t.resources or parents.is_xr(t.item)}
     roots = [tree for key, tree in xrs.items() if key not in placed]
-    reached = {id(each) for root in roots for each in _grow(root, xrs, _MAX_LEVELS)}
+    reached = {id(each) for root in roots for each in _grow(root, xrs, MAX_LEVELS)}
     rest = [item for item in items if id(item) not in reached]
     roots += [_standalone(item) for item in rest if _stands_alone(item)]
     _unwrap_xrs(roots)
@@ -99,7 +97,7 @@ def _grow(tree: Tree, xrs: Mapping[int, Tree], levels: int) -> Iterator[ClusterO
     """Attach the XRs below `tree`, and yield every item that it reaches."""
     if levels < 0:
         raise InputError(
-            f"{tree.item.ref} is nested more than {_MAX_LEVELS} XRs deep, which is more than enbr "
+            f"{tree.item.ref} is nested more than {MAX_LEVELS} XRs deep, which is more than enbr "
             "reads. Check whether a Composition composes its own kind without end."
         )
     yield tree.item

@@ -4,6 +4,9 @@ from typing import NamedTuple
 
 from enbr_core.model.manifest import Manifest, list_at, map_at, text_at
 
+#: Its group and kind.
+XRD_KIND = ("apiextensions.crossplane.io", "CompositeResourceDefinition")
+
 
 class Xrd(NamedTuple):
     group: str
