@@ -129,7 +129,11 @@ def plan_set_id(audit: Audit, key: str | None, resource: str | None, name: str |
     if any(change.skipped for change in plan.changes):
         return plan
     record, live = audit.xrs[tree].source or str(tree.key), item.resource.known_name
-    return evolve(plan, edit=lambda now: set_id(now, record, resource, chosen, live, audit.now))
+    can_hold = not audit.forest.platform.providers.warnings()
+    return evolve(
+        plan,
+        edit=lambda now: set_id(now, record, resource, chosen, live, audit.now, can_hold=can_hold),
+    )
 
 
 def _awaits_store(audit: Audit, key: str, resource: str) -> bool:

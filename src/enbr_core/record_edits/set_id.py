@@ -11,7 +11,14 @@ from enbr_core.record_edits.rollback import as_chosen, made_current
 
 
 def set_id(
-    records: Records, key: str, resource: str, chosen: Entry, live: str, now: str
+    records: Records,
+    key: str,
+    resource: str,
+    chosen: Entry,
+    live: str,
+    now: str,
+    *,
+    can_hold: bool = True,
 ) -> ChangeSet:
     """Plan the external name of `chosen`. `live` is the one that the object shows."""
     stored = editable(records, key)
@@ -25,9 +32,12 @@ def set_id(
         entry = evolve(entry, only_observed=False, imported=True) if is_imported else entry
         entry = as_chosen(entry)
     else:
+        is_known = any((p.resource, p.external_name) == (resource, name) for p in record.history)
         record = made_current(record, resource, chosen, now, Cause.ABANDONED)
-        # A mistyped or dead ID must create nothing.
-        entry = evolve(record.entries[resource], unproven=name not in ("", live))
+        # A mistyped or dead ID must create nothing. But a provider that has management policies
+        # off never looks for a held resource, so there an ID from history is taken on trust.
+        is_trusted = name in ("", live) or (is_known and not (can_hold or record.control_plane))
+        entry = evolve(record.entries[resource], unproven=not is_trusted)
     entries = {**record.entries, resource: entry}
     after = evolve(record, entries={n: each for n, each in entries.items() if not each.is_empty})
     return ChangeSet((RecordChange(stored.key, stored, after),))
