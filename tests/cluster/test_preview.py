@@ -90,3 +90,13 @@ def test_status_reports_a_hold_whose_reason_is_gone(scene, hold):
     scene.cluster.api.update(item, "kubectl")
 
     assert "HoldOutlived" in scene.store.enbr("status", code=3).stdout
+
+
+def test_lists_in_lists_are_compared_once():
+    spec, cloud = [1], [2]
+    for _ in range(29):
+        spec, cloud = [spec], [cloud]
+
+    body = {"spec": {"forProvider": {"a": spec}}, "status": {"atProvider": {"a": cloud}}}
+
+    assert [each.field for each in read_preview(body).differences] == ["a" + "[0]" * 30]

@@ -28,7 +28,7 @@ _FREE_FORM = re.compile(
     re.I,
 )
 _PLAIN_VALUE = re.compile(r"[\w.:/-]{1,64}")
-_MAX_DEPTH = 32
+_MAX_DEPTH, _MAX_ITEMS = 32, 100
 
 
 @frozen
@@ -106,21 +106,20 @@ def _compare_items(
     spec: list[object], cloud: list[object], path: str, depth: int
 ) -> Iterator[Difference | str]:
     """Many lists are sets, which the cloud returns in any order."""
-    spare, unmatched = list(cloud), []
-    for index, wanted in enumerate(spec):
-        for found in spare:
-            said = list(_compare(wanted, found, f"{path}[{index}]", depth))
-            if not any(isinstance(each, Difference) for each in said):
-                spare.remove(found)
-                yield from said
-                break
-        else:
-            unmatched.append(index)
-    for index in unmatched:
-        if spare:
-            yield from _compare(spec[index], spare.pop(0), f"{path}[{index}]", depth)
-        else:
-            yield _difference(f"{path}[{index}]", spec[index], None)
+    wanted, spare = dict(enumerate(spec)), list(cloud)
+    for index, item in enumerate(spec):
+        if item in spare[:_MAX_ITEMS]:
+            spare.remove(wanted.pop(index))
+    for index, item in wanted.items():
+        below = f"{path}[{index}]"
+        # Each item stands for the one that it is most like.
+        tries = [list(_compare(item, found, below, depth)) for found in spare[:_MAX_ITEMS]]
+        if not tries:
+            yield _difference(below, item, None)
+            continue
+        best = min(tries, key=lambda said: sum(isinstance(each, Difference) for each in said))
+        del spare[tries.index(best)]
+        yield from best
     yield from (_difference(f"{path}[]", None, found) for found in spare)
 
 
