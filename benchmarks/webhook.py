@@ -106,7 +106,7 @@ def count_settled_reviews(rig: Rig, webhook: Webhook, items: list[dict]) -> int:
 @click.command()
 @baseline_option
 @click.option("--ids", default=300, type=click.IntRange(PER_XR), show_default=True, help="To time.")
-@click.option("--rate", default=20.0, show_default=True, help="IDs that are saved each second.")
+@click.option("--rate", default=10.0, show_default=True, help="IDs that are saved each second.")
 @click.option("--xrs", default=300, show_default=True, help="Of 10 resources, for a sweep to read.")
 def main(checkouts, ids, rate, xrs):
     """Count the API reads of a creation, and time an ID's way to the store."""

@@ -113,8 +113,9 @@ def locate_composed(
 
 def _check_key_is_free(item: Manifest, siblings: Siblings, now: float) -> Routine[None]:
     """A tenant can edit its resource's key, to that of one which the XR has somewhere else."""
-    key = annotation(item, ann.RESOURCE_KEY)
-    for ref in siblings.outside(Ref.of(item)) if key else ():
+    key, own = annotation(item, ann.RESOURCE_KEY), Ref.of(item)
+    # Visits that run at once each take another order, or all would read the same ones.
+    for ref in sorted(siblings.outside(own) if key else (), key=lambda each: hash((own, each))):
         # Crossplane never changes a key, so the one that was read first is that resource's own.
         if siblings.keys.get(ref, key) != key:
             continue
