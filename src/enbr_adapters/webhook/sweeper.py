@@ -43,6 +43,8 @@ _PER_WRITE = 25
 _PAUSE_SECONDS = 0.05
 #: A provider family has hundreds of kinds, most of them with no object.
 _KINDS_AT_ONCE = 4
+#: With one of these, a sweep has not got through.
+_FAILURES = (*PASSING, Reason.INTERNAL_ERROR)
 _FAILURES_LOGGED = 20
 
 
@@ -66,7 +68,7 @@ class _Pass:
         self.at_risk.update({each.reason for each in outcome.findings if each.unsafe})
 
     def note_failures(self, outcome: AdmissionResult) -> None:
-        self.failures |= {each.message for each in outcome.findings if each.reason in PASSING}
+        self.failures |= {each.message for each in outcome.findings if each.reason in _FAILURES}
 
 
 @define
