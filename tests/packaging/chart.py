@@ -63,9 +63,11 @@ def network_policy(**values):
 
 
 def helm(*words, values, chart=CHART) -> subprocess.CompletedProcess[str]:
-    """Run Helm with `values` laid over the required ones."""
+    """Run Helm with `values` laid over the required ones. None leaves one out."""
     command = [tool("helm"), *words, chart, f"--namespace={NAMESPACE}", "--values=-"]
-    stdin = json.dumps(REQUIRED | values)
+    stdin = json.dumps(
+        {name: each for name, each in (REQUIRED | values).items() if each is not None}
+    )
     return subprocess.run(command, input=stdin, capture_output=True, text=True, check=False)
 
 

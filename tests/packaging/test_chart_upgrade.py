@@ -16,6 +16,7 @@ OLD_VALUES = {
     "image": {"repository": "ghcr.io/example/enbr-runtime"},
     "function": {"enabled": True, "package": "ghcr.io/example/enbr:v0.0.1"},
     "backup": {"enabled": True},
+    "sealing": None,
 }
 
 
