@@ -15,6 +15,7 @@ from tests.support.secrets import values_of
 
 HOME = "crossplane-system"
 #: A user, its access key in a Secret that is named after the XR's UID, and a Secret for the app.
+#: As usual, the XR is Ready only after its key. Crossplane may not fill a claim's Secret twice.
 TEMPLATE = """
 {{- $xr := .observed.composite.resource }}
 {{- $details := dig "resources" "key" "connectionDetails" dict .observed | default dict }}
@@ -31,7 +32,7 @@ kind: AccessKey
 metadata:
   annotations:
     gotemplating.fn.crossplane.io/composition-resource-name: key
-    gotemplating.fn.crossplane.io/ready: "True"
+    gotemplating.fn.crossplane.io/ready: "{{ if $details.password }}True{{ else }}False{{ end }}"
 spec:
   forProvider: {userNameSelector: {matchControllerRef: true}}
   writeConnectionSecretToRef: {name: "{{ $xr.metadata.uid }}-key", namespace: crossplane-system}
@@ -105,6 +106,7 @@ def credentials(plane) -> dict[str, dict]:
     found = {name: values_of(plane.kube, "team-a", name) or {} for name in names}
     for item in plane.objects("composite"):
         found["key"] = values_of(plane.kube, HOME, item["metadata"]["uid"] + "-key") or {}
+        found["XR"] = values_of(plane.kube, HOME, item["metadata"]["uid"]) or {}
     return found
 
 
@@ -138,7 +140,7 @@ def test_credentials_are_the_same_after_the_loss_of_etcd_and_after_a_handover(st
     blue.wait(lambda: all(map(len, credentials(blue).values())), "the credentials")
     blue.wait_safe()
     before = credentials(blue)
-    assert before["app"] == before["key"] != before["robot"]
+    assert before["app"] == before["XR"] == before["key"] != before["robot"]
     assert before["app"]["password"]
     assert not blue.vault or blue.vault.logs_in(before["secret-id"]["attribute.secret_id"])
 
