@@ -153,6 +153,9 @@ def test_credentials_are_the_same_after_the_loss_of_etcd_and_after_a_handover(st
     wait_active(blue)
     assert credentials(blue) == before
 
+    if not server.is_v2():
+        return  # Crossplane 1 has a fixed port, so two of them cannot run side by side.
+
     green = start("green")
     green.apply(*git)
     audit = green.enbr("audit", "--wait", "--timeout=180")
