@@ -426,6 +426,9 @@ class World:
                 )
                 for item in (item for item in self.resources(plane) if path_of(item) == path):
                     del plane.objects[Ref.of(item)]
+            entry = self.records().get(own).record.entries.get(path)
+            if entry and entry.moved_to:  # It was moved back later, and is gone from the cloud.
+                self.write(purge_entry(self.records(), own, path, self.now))
         for key in set(keys) - {own}:
             self.write(purge_record(self.records(), key))
         plane.refusals.clear()

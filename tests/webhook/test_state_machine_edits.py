@@ -264,6 +264,6 @@ def test_no_command_leads_to_a_duplicate_or_to_an_unapproved_change():
     assert all(Edited.done.values())
 
 
-@pytest.mark.parametrize("seed", [242, 576, 1050, 1371, 2180, 2814, 3617])
+@pytest.mark.parametrize("seed", [242, 576, 1050, 1371, 2180, 2814, 3617, 2000134])
 def test_runs_that_once_failed(seed):
     troubled(Edited(seed))

@@ -47,6 +47,7 @@ from enbr_core.model.plan import Put, Write
 from enbr_core.model.record import NO_ENTRY, Entry, Record
 from enbr_core.model.role import ROLE_KEY
 from enbr_core.model.snapshot import Composite
+from enbr_core.model.timestamps import seconds
 from enbr_core.ports import Page, Stored, Unreadable, readable
 
 StoreItem = Stored | Unreadable
@@ -230,8 +231,15 @@ def knows_all_ids(later: Record, earlier: Record) -> bool:
     noted = {None, *(entry.creation for entry in later.entries.values())}
     known = {"", *(entry.external_name for entry in later.entries.values())}
     known |= {past.external_name for past in later.history}
-    moved = {key for key, entry in later.entries.items() if entry.moved_to}  # With its history.
-    staying = (entry for key, entry in earlier.entries.items() if key not in moved)
+    # A resource that was moved away took its history along. But it may since have been moved back.
+    moved = {
+        key: seconds(entry.stored_at) for key, entry in later.entries.items() if entry.moved_to
+    }
+    staying = (
+        entry
+        for key, entry in earlier.entries.items()
+        if key not in moved or seconds(entry.stored_at) > moved[key]
+    )
     return all(entry.external_name in known and entry.creation in noted for entry in staying)
 
 
