@@ -114,16 +114,39 @@ def test_only_the_xr_that_its_claim_names_is_stored(store):
     assert "AbandonedXR" in all_reasons(drilled([*items, claim_of(ROOT)], code=3))
 
 
+def created(name, year):
+    stamp = {CREATED: f"{year}-01-01T00:00:00Z"} if year else {}
+    return composite(resource(external=name, annotations=stamp))
+
+
 def test_a_backup_of_an_old_dump_says_what_it_kept(store):
-    def at(year, name):
-        return composite(resource(external=name, annotations={CREATED: f"{year}-01-01T00:00:00Z"}))
+    back_up(created("vpc-new", 2025), store, 0)
 
-    back_up(at(2025, "vpc-new"), store, 0)
-
-    [warning] = back_up(at(2024, "vpc-old"), store, 3)["warnings"]
+    [warning] = back_up(created("vpc-old", 2024), store, 3)["warnings"]
 
     assert "has the newer 'vpc-new' and keeps that" in warning
-    assert judged(at(2025, "vpc-new"), *store, safe=True) == ("adopted", "Restored")
+    assert judged(created("vpc-new", 2025), *store, safe=True) == ("adopted", "Restored")
+
+
+@pytest.mark.parametrize(("first", "second"), [(None, 2025), (None, None), (2024, None)])
+def test_an_old_dump_brings_no_name_back_from_history_even_if_stamps_are_missing(
+    store, first, second
+):
+    back_up(created("vpc-old", first), store, 0)
+    back_up(created("vpc-new", second), store, 3)
+
+    [warning] = back_up(created("vpc-old", first), store, 3)["warnings"]
+
+    assert "has the newer 'vpc-new' and keeps that" in warning
+
+
+def test_a_name_that_a_person_has_changed_back_on_the_object_is_stored_again(store):
+    back_up(created("vpc-old", 2024), store, 0)
+    back_up(created("vpc-duplicate", 2025), store, 3)
+
+    [warning] = back_up(created("vpc-old", 2025), store, 3)["warnings"]
+
+    assert "changed from 'vpc-duplicate' to 'vpc-old'" in warning
 
 
 def test_a_standalone_resource_is_judged_and_stored_by_the_deployments_settings(store):

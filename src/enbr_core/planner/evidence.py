@@ -14,6 +14,8 @@ The first row that applies counts:
     is anything else                                                   unconfirmed: history only
 """
 
+from math import inf
+
 from enbr_core.model import annotations as ann
 from enbr_core.model.plan import Hold
 from enbr_core.model.record import NO_ENTRY, Cause, Entry, Record
@@ -72,16 +74,20 @@ def is_behind(observed: Resource, key: str, record: Record, *, dumped: bool = Fa
     """As `is_outdated`, or a person has replaced the name, which leaves no stamp.
 
     Only a dump, or an object that has been held since it was a standby's, can have missed that.
+    One with no date is no evidence that a name has come back.
     """
     entry = record.entries.get(key, NO_ENTRY)
     if entry.external_name in ("", observed.known_name):
         return False
-    held = observed.annotations.get(ann.HELD) in (Hold.STANDBY, Hold.OTHER_NAME)
-    as_of = _as_of(observed, entry) if held or (dumped and not observed.creation_begun) else 0
-    return is_outdated(observed, entry) or any(
+    if is_outdated(observed, entry):
+        return True
+    is_held = observed.annotations.get(ann.HELD) in (Hold.STANDBY, Hold.OTHER_NAME)
+    # With the stored ID's own stamp, the object has had that ID, and a person has changed it back.
+    is_changed_back = observed.annotations.get(ann.CREATE_SUCCEEDED) == entry.created_at
+    return (is_held or (dumped and not is_changed_back)) and any(
         (past.resource, past.external_name) == (key, observed.known_name)
-        and past.cause in (Cause.REPLACED, Cause.ONLY_OBSERVED, Cause.ABANDONED)
-        and 0 < as_of < seconds(past.at)
+        and past.cause is not Cause.UNCONFIRMED
+        and _as_of(observed, entry) < seconds(past.at)
         for past in record.history
     )
 
@@ -90,7 +96,7 @@ def _as_of(observed: Resource, entry: Entry) -> float:
     """The latest time at which the name shown is known to have been right. 0 if unknown."""
     tracked = observed.annotations.get(ann.STORED_EXTERNAL_NAME)
     if tracked == entry.external_name:
-        return 0  # The object has had the stored name, so what it shows now came after that.
+        return inf  # The object has had the stored name, so what it shows now came after that.
     since = max(map(observed.stamp, (ann.EXTERNAL_NAME_RESTORED, ann.EXTERNAL_NAME_STORED)))
     # upjet stamps a replacement as a success while the object still shows the dead ID as Ready.
     if tracked == observed.known_name and 0 < since < observed.stamp(ann.CREATE_PENDING):
