@@ -61,6 +61,10 @@ class Rig:
         """Create XRs whose resources have an ID, a status and managedFields, 5 KB in all."""
         user = User(self.kube, self.kube.token)
 
+        def create(item: dict) -> dict:
+            """The API server drops the status of a new managed resource."""
+            return user.patch(user.create(item), {"status": item["status"]}, "/status")
+
         def add(number: int) -> None:
             def numbered(item: dict) -> dict:
                 text = json.dumps(item).replace(workload.NUMBER, f"{number:06}")
@@ -77,11 +81,11 @@ class Rig:
                 del item["metadata"]["resourceVersion"]
                 item["metadata"]["ownerReferences"][0]["uid"] = uid
                 if not secrets:
-                    user.create(item)
+                    create(item)
                     continue
                 place = {"namespace": TEAMS[0], "name": item["metadata"]["name"]}
                 item["spec"]["writeConnectionSecretToRef"] = place
-                publish(self.kube, user.create(item), **place, **_VALUES)
+                publish(self.kube, create(item), **place, **_VALUES)
 
         with ThreadPoolExecutor(4) as pool:
             list(pool.map(add, numbers))
