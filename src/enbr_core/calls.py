@@ -85,6 +85,7 @@ class PutLease:
 
 
 Call = StoreCall | Search | Seal | Unseal | ReadLease | PutLease
+_C = TypeVar("_C")
 _T = TypeVar("_T")
 Steps = Generator[Call, Any, _T]
 
@@ -104,7 +105,9 @@ def drive(steps: Steps[_T], answer: Callable[[Call], object]) -> _T:
             resume, reply = steps.throw, error
 
 
-def relay(steps: Steps[_T], answer: Callable[[Call], Steps[object]]) -> Steps[_T]:
+def relay(
+    steps: Generator[_C, Any, _T], answer: Callable[[_C], Generator[_C, Any, object]]
+) -> Generator[_C, Any, _T]:
     """Stand between steps and their driver. `answer` may make calls of its own."""
     try:
         call = next(steps)

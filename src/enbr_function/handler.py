@@ -112,7 +112,7 @@ class Handler:
         return holds
 
     def _needs_roles(self, settings: Settings) -> bool:
-        place = (settings.store, settings.cluster_id)
+        place = settings.place
         return not settings.control_plane_id and place in self._registered
 
     async def _plan(
@@ -138,7 +138,7 @@ class Handler:
         queue = self._queue(settings.store, snapshot, known=known)
         plan = await self.executor.run_in_turn(queue, steps, settings, credentials)
         if plan is None:
-            self._registered.add((settings.store, settings.cluster_id))
+            self._registered.add(settings.place)
             return None, None
         self.cache.remember(snapshot, settings, plan, started, credentials)
         if settings.enabled or settings.problems or hooks:

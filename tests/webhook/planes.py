@@ -14,6 +14,7 @@ from enbr_core.admission.gate import confirm, confirmation, gate
 from enbr_core.admission.guard import guard_update
 from enbr_core.admission.hints import take_hint
 from enbr_core.admission.review import Review, allowed, public_reasons, refused
+from enbr_core.admission.settled import Settled
 from enbr_core.admission.visit import inspect, visit
 from enbr_core.admission.waiting import admit
 from enbr_core.calls import drive
@@ -51,7 +52,7 @@ class Plane:
     def __init__(self, world, name, objects=None):
         self.world, self.name, self.objects = world, name, objects or {}
         #: The webhook's backlog, and whether it runs.
-        self.tasks, self.is_up = [], True
+        self.tasks, self.is_up, self.settled = [], True, Settled()
         #: By UID, the codes with which the gate has last refused.
         self.refusals = {}
         #: Whether all that it has must be held while it is a standby.
@@ -157,9 +158,9 @@ class Plane:
 
     def sweep(self):
         """Queue a visit for each object that needs one. A webhook does this when it starts."""
-        self.is_up = True
+        self.is_up, self.settled = True, self.settled.next_sweep()
         for item in list(self.objects.values()):
-            self._decide(partial(inspect, copied(item)))
+            self._decide(partial(self.settled.inspect, copied(item)))
 
     def reasons(self, item):
         """The codes that a person sees for an object."""
@@ -168,7 +169,7 @@ class Plane:
         return said | set(self.refusals.pop(item["metadata"]["uid"], ()))
 
     def kill_webhook(self):
-        self.tasks, self.is_up = [], False
+        self.tasks, self.is_up, self.settled = [], False, Settled()
 
     def _site(self):
         config = {"cluster-id": CLUSTER_ID, "control-plane-id": self.name}

@@ -22,6 +22,7 @@ from enbr_core.model.finding import Reason
 from enbr_core.model.ref import Ref
 from enbr_core.settings.sources import NO_XR, DeploymentSettings
 from tests.support.manifests import xr
+from tests.support.processes import wait_until
 from tests.webhook.bench import NET, Bench
 from tests.webhook.support import TEAMS, vpc
 
@@ -55,6 +56,29 @@ def test_a_sweep_stores_an_xrs_resources_with_one_write_and_reads_the_xr_once(pl
     # A change to the settings cuts a sweep short, and starts two.
     assert 1 <= reads <= 3, plane.webhook.log(sweeps)
     assert faults.calls["PutItem"] == 2
+
+
+def restart(webhook, flags):
+    webhook.stop()
+    webhook.flags = flags
+    webhook.start()
+
+
+def test_an_idle_sweep_reads_no_xr_by_itself_and_still_notices_a_lost_record(plane, request):
+    def sweep(times):
+        for _ in range(times):
+            wait_until(partial(webhook.said, "Swept.", webhook.mark()), "a sweep", 20)
+
+    ids, webhook = unstored(plane, 2), plane.webhook
+    request.addfinalizer(partial(restart, webhook, webhook.flags))
+    restart(webhook, (*webhook.flags, "--sweep-seconds=1"))
+    sweep(3)
+    before = reads_of(plane, "xnetworks")
+    sweep(2)
+    assert (plane.stored(), reads_of(plane, "xnetworks")) == (ids, before)
+
+    plane.site.enbr("purge", NET, "--yes")
+    wait_until(lambda: plane.stored() == ids, "the names to be stored again", 20)
 
 
 def test_names_whose_shared_write_fails_are_stored_one_by_one(plane, faults):

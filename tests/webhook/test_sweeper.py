@@ -8,6 +8,7 @@ from enbr_adapters.webhook.driver import crashed
 from enbr_adapters.webhook.metrics import WebhookMetrics
 from enbr_adapters.webhook.sweeper import Sweeper
 from enbr_core.admission.calls import AdmissionResult
+from enbr_core.admission.settled import Settled
 from tests.webhook.support import vpc
 
 
@@ -21,7 +22,8 @@ async def test_a_sweep_in_which_a_decision_crashes_has_not_got_through(crashes):
     driver.cluster.crossplane_kinds = AsyncMock(return_value=[Mock(categories=["managed"])])
     driver.cluster.client.pages = pages
 
-    got_through = await Sweeper(driver, Mock(), Mock(), Mock(), metrics, 600, 10)._sweep()
+    sweeper = Sweeper(driver, Mock(), Mock(), Mock(), metrics, 600, 10)
+    got_through = await sweeper._sweep(Settled())
 
     stamp = metrics.registry.get_sample_value("enbr_last_sweep_timestamp_seconds")
     assert (got_through, bool(stamp)) == (not crashes, not crashes)

@@ -87,7 +87,7 @@ class Driver:
     def note_use(self, settings: Settings) -> None:
         usable = settings.enabled and settings.control_plane_id and not settings.problems
         if usable and len(self.used) < _MAX_CLUSTER_IDS:
-            self.used[settings.store, settings.cluster_id, settings.control_plane_id] = settings
+            self.used[settings.place, settings.control_plane_id] = settings
 
     async def _recall(self, memo: Memo, call: Call) -> object:
         match call:
@@ -130,7 +130,7 @@ class Driver:
         if not call.writes:
             return await self.executor.run(call.steps, settings)
         # A provider saves the IDs of an XR's resources at about the same time.
-        key = (settings.store, settings.cluster_id, call.writes)
+        key = (settings.place, call.writes)
         async with self._turns.setdefault(key, asyncio.Lock()):
             return await self.executor.run(call.steps, settings)
 

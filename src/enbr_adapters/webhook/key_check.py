@@ -27,7 +27,7 @@ async def keep_checking_keys(driver: Driver, metrics: WebhookMetrics, seconds: f
         try:
             settings, folder = (await driver.config()).settings(NO_XR), executor.sealing_keys_dir
             keys = hash(frozenset(read_keys(folder).items())) if folder else None
-            state = (keys, settings.kms_key_id, settings.store, settings.cluster_id)
+            state = (keys, settings.kms_key_id, settings.place)
             if settings.seals and (state != checked or clock.time() > again_at):
                 checked, again_at = state, clock.time() + _AGAIN_SECONDS
                 failure = await executor.run(check_keys(), settings)

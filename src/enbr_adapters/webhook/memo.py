@@ -50,7 +50,7 @@ class Memo:
         return relay(steps, lambda call: self._answer(call, settings))
 
     def _answer(self, call: Call, settings: Settings) -> Steps[object]:
-        place = (settings.store, settings.cluster_id)
+        place = settings.place
         if isinstance(call, Put):
             first, _ = self.writes.get((place, call.key), (call, settings))
             self.writes[place, call.key] = (evolve(first, record=call.record), settings)

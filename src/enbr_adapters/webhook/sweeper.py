@@ -28,13 +28,16 @@ from enbr_adapters.webhook.metrics import WebhookMetrics
 from enbr_core.admission.backup import PASSING
 from enbr_core.admission.calls import AdmissionResult, Revisit
 from enbr_core.admission.change import uid_of
-from enbr_core.admission.visit import inspect
+from enbr_core.admission.settled import Settled
+from enbr_core.calls import ListPage
 from enbr_core.errors import EnbrError
 from enbr_core.model.finding import Reason
 from enbr_core.model.manifest import Manifest, controller_of, text_at
 from enbr_core.model.ref import Ref
 from enbr_core.model.role import Role
 from enbr_core.planner.role_cache import RoleCache
+from enbr_core.ports import Page
+from enbr_core.settings.resolve import Settings
 from enbr_core.settings.sources import NO_XR, DeploymentSettings
 
 _PAGE = 100
@@ -52,6 +55,7 @@ _FAILURES_LOGGED = 20
 class _Pass:
     """One sweep."""
 
+    settled: Settled
     memo: Memo = field(factory=Memo)
     #: The visits that only store, by XR.
     unstored: defaultdict[str, list[Revisit]] = field(factory=lambda: defaultdict(list))
@@ -130,19 +134,23 @@ class Sweeper:
 
     async def _keep_sweeping(self, *, twice: bool) -> None:
         """The second sweep finds what was admitted before a change, and stored after the first."""
-        retry = self.role_seconds
+        retry, settled = self.role_seconds, Settled()
         while True:
-            whole = await self._sweep()
+            whole = await self._sweep(settled := settled.next_sweep())
             wait = self.sweep_seconds * random.uniform(0.9, 1.1)
             await asyncio.sleep(min(wait, retry) if twice or not whole else wait)
             twice, retry = False, self.role_seconds if whole else min(2 * retry, wait)
 
-    async def _sweep(self) -> bool:
+    async def _sweep(self, settled: Settled) -> bool:
         """Return whether it got through."""
-        this, started = _Pass(), time.monotonic()
+        this, started = _Pass(settled), time.monotonic()
         try:
             kinds = await self.driver.cluster.crossplane_kinds()
-            await each(partial(self._sweep_kind, this), kinds, _KINDS_AT_ONCE)
+            await each(partial(self._list_records, settled), list(settled.stores.values()))
+            # The listing of the XRs shows which of them have changed, so it comes first.
+            for is_managed in (False, True):
+                some = (kind for kind in kinds if ("managed" in kind.categories) is is_managed)
+                await each(partial(self._sweep_kind, this), some, _KINDS_AT_ONCE)
             await each(partial(self._store, this), this.unstored.values(), AT_ONCE)
         except EnbrError as error:
             this.failures.add(str(error))
@@ -160,6 +168,16 @@ class Sweeper:
             logger().info("Swept.", resources=this.resources, seconds=seconds)
         return not this.failures
 
+    async def _list_records(self, settled: Settled, settings: Settings) -> None:
+        """This only saves reading them one by one, which is where a failure is reported."""
+        call = ListPage("")
+        with suppress(EnbrError):
+            while True:
+                page: Page = await self.driver.executor.answer(call, settings)
+                if not (settled.see_records(settings, page) and page.next):
+                    return
+                call = ListPage("", page.next)
+
     async def _sweep_kind(self, this: _Pass, kind: ApiResource) -> None:
         try:
             with suppress(KubeNotFoundError):  # Its CRD has just been deleted.
@@ -167,6 +185,8 @@ class Sweeper:
                     this.resources += len(page) if "managed" in kind.categories else 0
                     by_xr = defaultdict(list)
                     for item in page:
+                        if "composite" in kind.categories:
+                            this.settled.see_xr(item)
                         by_xr[text_at(controller_of(item), "uid") or uid_of(item)].append(item)
                     await each(partial(self._inspect, this), by_xr.items(), AT_ONCE)
         except EnbrError as error:
@@ -177,7 +197,7 @@ class Sweeper:
         for item in items:
             await self._give_way(1)
             async with this.turns.setdefault(xr, asyncio.Lock()):
-                outcome = await self.driver.decide(partial(inspect, item), this.memo)
+                outcome = await self.driver.decide(partial(this.settled.inspect, item), this.memo)
             this.note_failures(outcome)
             match outcome.later:
                 case (Revisit(only_stores=True) as task,):

@@ -68,4 +68,4 @@ class RoleCache:
 
 
 def _key(settings: Settings, salt: Hashable) -> Hashable:
-    return settings.store, settings.cluster_id, settings.control_plane_id, salt
+    return settings.place, settings.control_plane_id, salt

@@ -70,6 +70,11 @@ class Settings:
     located: bool = True
 
     @property
+    def place(self) -> tuple[StoreUrl, str]:
+        """Where the records are."""
+        return self.store, self.cluster_id
+
+    @property
     def purging(self) -> bool:
         blocked = self.restore_only or self.recovering
         return self.enabled and self.purge in validate.ON and not blocked
