@@ -38,7 +38,7 @@ Write = Callable[[ChangeSet], Awaitable[ChangeSet]]
 
 
 @frozen
-class Outcome:
+class Changes:
     """What was done or, if nothing was `applied`, what was planned."""
 
     result: ChangeSet
@@ -59,7 +59,7 @@ async def make_changes(
     prepare: Callable[[], Awaitable[None]] | None = None,
     question: str = "Make these changes?",
     again: str = AGAIN,
-) -> Outcome:
+) -> Changes:
     """Show the plan, ask, look again, and write.
 
     A command that changes more than records brings its own `write`. `prepare` is harmless work
@@ -74,7 +74,7 @@ async def make_changes(
         shown = shown.adding(*await refusals(ctx, cluster_id))
     _show(ctx, shown)
     if ctx.dry_run or shown.refusals or not shown.due:
-        return Outcome(shown, applied=False)
+        return Changes(shown, applied=False)
 
     confirm(question, yes=ctx.yes)
     if prepare:
@@ -90,7 +90,7 @@ async def make_changes(
         _show_differences(ctx, shown, result)
     said = set(shown.problems)
     warn(problem for problem in result.problems if problem not in said)
-    return Outcome(result, applied=applied and bool(result.due))
+    return Changes(result, applied=applied and bool(result.due))
 
 
 async def refusals(ctx: Context, cluster_id: str) -> list[Finding]:
@@ -132,7 +132,7 @@ async def write_records(ctx: Context, agreed: ChangeSet, plan: Plan) -> ChangeSe
     raise ConflictError("Something else keeps writing these records.")
 
 
-def report(ctx: Context, outcome: Outcome, *, done: str = "", **extra: object) -> int:
+def report(ctx: Context, outcome: Changes, *, done: str = "", **extra: object) -> int:
     """Close with what was done, in words and in JSON, and return the exit code."""
     rows = _rows(outcome.result)
     if outcome.applied:

@@ -6,7 +6,7 @@ from functools import partial
 from attrs import evolve
 
 from enbr_adapters.aws.clients import AwsClients
-from enbr_adapters.cli.changing import Outcome, make_changes
+from enbr_adapters.cli.changing import Changes, make_changes
 from enbr_adapters.cli.choosing import is_missing_file
 from enbr_adapters.cli.context import Context
 from enbr_adapters.cli.printing import note
@@ -29,7 +29,7 @@ _ACCEPTS_STALE = (
 )
 
 
-async def set_up(ctx: Context) -> Outcome:
+async def set_up(ctx: Context) -> Changes:
     store = await ctx.store()
     if store.url.scheme == "dynamodb":
         table = Table(AwsClients(), store.url)

@@ -15,6 +15,7 @@ from cattrs.gen import make_dict_structure_fn, override
 
 from enbr_adapters.files.model import Document
 from enbr_core.errors import InputError
+from enbr_core.model.manifest import camel_case
 from enbr_core.model.wording import shortened
 from enbr_core.settings.step_input import API_VERSION
 
@@ -111,10 +112,10 @@ def _first_fault(error: BaseException, converter: cattrs.Converter) -> tuple[lis
         if isinstance(note, cattrs.IterableValidationNote):
             path.append(shortened(str(note.index), 200))
         else:
-            path.append(_camel(note.name) if converter is own_converter else note.name)
+            path.append(camel_case(note.name) if converter is own_converter else note.name)
     if isinstance(error, cattrs.ForbiddenExtraKeysError):
         unknown = min(error.extra_fields)
-        known = [_camel(field.name) for field in attrs.fields(error.cl)]
+        known = [camel_case(field.name) for field in attrs.fields(error.cl)]
         close = get_close_matches(unknown[:200], known, 1)
         advice = f"Did you mean {close[0]}?" if close else f"Use {', '.join(known)}."
         return path, f"has no field {_shown(unknown)}. {advice}"
@@ -125,10 +126,6 @@ def _first_fault(error: BaseException, converter: cattrs.Converter) -> tuple[lis
 
 def _shown(text: str) -> str:
     return repr(shortened(text, 200))
-
-
-def _camel(name: str) -> str:
-    return re.sub("_([a-z])", lambda match: match[1].upper(), name)
 
 
 def _exactly(value: object, wanted: type[_T]) -> _T:
@@ -143,7 +140,9 @@ def _converter(*, own: bool) -> cattrs.Converter:
     def for_class(shape: type) -> _Hook:
         names: dict[str, Any] = {}
         if own:
-            names = {each.name: override(rename=_camel(each.name)) for each in attrs.fields(shape)}
+            names = {
+                each.name: override(rename=camel_case(each.name)) for each in attrs.fields(shape)
+            }
         hook: _Hook = make_dict_structure_fn(shape, converter, **names)
         if own:
             return lambda value, _: hook(_exactly(value, dict), shape)

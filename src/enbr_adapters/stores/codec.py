@@ -17,6 +17,7 @@ from cattrs.gen import make_dict_structure_fn, make_dict_unstructure_fn, overrid
 
 from enbr_adapters.stores.common import new_revision
 from enbr_core.errors import CorruptRecordError, NewerFormatError
+from enbr_core.model.manifest import camel_case
 from enbr_core.model.record import Record
 from enbr_core.ports import Stored, Unreadable
 
@@ -174,11 +175,7 @@ def _subject(key: str) -> str:
 
 
 def _renames(cls: type) -> dict[str, Any]:
-    def camel(name: str) -> str:
-        first, *rest = name.split("_")
-        return first + "".join(word.capitalize() for word in rest)
-
-    return {field.name: override(rename=camel(field.name)) for field in attrs.fields(cls)}
+    return {field.name: override(rename=camel_case(field.name)) for field in attrs.fields(cls)}
 
 
 def _text(value: Any, _: object = None) -> Any:

@@ -22,6 +22,7 @@ from enbr_core.model.key import identify, try_key
 from enbr_core.model.kinds import FoundBy
 from enbr_core.model.record import NO_ENTRY, Entry
 from enbr_core.model.role import Role
+from enbr_core.model.snapshot import same_name
 from enbr_core.model.timestamps import seconds
 from enbr_core.planner.creations import began_earlier, was_given_its_id
 from enbr_core.planner.find_record import owned_elsewhere
@@ -251,7 +252,7 @@ class Audit:
             same = (
                 item
                 for item in spare
-                if item.resource.known_name == name != "" and entry.kind in ("", item.ref.kind)
+                if same_name(item.resource.known_name, name) and entry.kind in ("", item.ref.kind)
                 if item.is_found or not entry.creation
             )
             if found := next(same, None):

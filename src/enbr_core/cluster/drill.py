@@ -22,6 +22,7 @@ from enbr_core.model import annotations as ann
 from enbr_core.model.decision import Decision, Outcome
 from enbr_core.model.finding import Finding, Reason
 from enbr_core.model.record import NO_ENTRY, Record
+from enbr_core.model.snapshot import same_name
 from enbr_core.planner.result import check_accepted
 from enbr_core.settings.resolve import Settings
 
@@ -156,7 +157,7 @@ class Drill:
                 said = list(self._findings(xr, key, live, decisions[key], on_standby[key]))
             codes = accepted | wanted.resource.accepted | live.resource.accepted
             stored = xr.stored.entries.get(earlier.get(key, ""), NO_ENTRY).external_name
-            is_stored = stored == live.resource.known_name != ""
+            is_stored = same_name(stored, live.resource.known_name)
             said = [finding.accepting(codes) for finding in said]
             node = remarks.node_of(live, outcome, *said, stored=is_stored)
             yield evolve(node, resource=key) if xr.rendering else node

@@ -17,6 +17,7 @@ from enbr_core.model.finding import Finding
 from enbr_core.model.kinds import plain_group
 from enbr_core.model.record import NO_ENTRY, Entry, Record
 from enbr_core.model.ref import Ref
+from enbr_core.model.snapshot import same_name
 from enbr_core.model.wording import quoted
 from enbr_core.planner.borrowed import borrowed_ids
 from enbr_core.planner.evidence import is_outdated
@@ -66,7 +67,7 @@ class IdChange:
         live = successor.resource
         if self.name and (live.creation_begun or live.known_name not in ("", self.name)):
             return f"came back, but its provider did not adopt {self.name!r}. Run `enbr audit`"
-        if not self.name and live.known_name == self.item.resource.known_name != "":
+        if not self.name and same_name(live.known_name, self.item.resource.known_name):
             return f"came back with its old ID {live.known_name!r}"
         if not (live.ready and live.known_name) or successor.sync_error:
             return f"is not Ready yet. {successor.sync_error}".rstrip(". ")
@@ -204,7 +205,7 @@ def _to_entry(audit: Audit, tree: Tree, resource: str, entry: Entry) -> Iterator
     """The change, if any, that gives a resource the entry's ID."""
     item = tree.resources[resource]
     record = audit.xrs[tree].record if tree in audit.xrs else Record()
-    has_it = item.resource.known_name == entry.external_name != ""
+    has_it = same_name(item.resource.known_name, entry.external_name)
     is_settled = has_it and not item.reads_another_id(resource, record.history)
     is_stuck = _RESULT_UNKNOWN in item.sync_error
     is_marked = ann.CHANGING_ID in item.resource.annotations

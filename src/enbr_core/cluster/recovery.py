@@ -30,6 +30,7 @@ from enbr_core.model.finding import Finding, Reason
 from enbr_core.model.kinds import is_listed, is_named_after_object
 from enbr_core.model.record import NO_ENTRY, Cause, Entry, Record
 from enbr_core.model.secrets import SecretUse
+from enbr_core.model.snapshot import same_name
 from enbr_core.model.timestamps import seconds
 from enbr_core.model.wording import purge, quoted, set_id
 from enbr_core.planner.draft import Draft
@@ -164,7 +165,7 @@ def judge_resource(key: str, xr: AuditedXr, allowed: Allowances) -> tuple[Node, 
     if item.resource.hold == Hold.UNAPPROVED or (item.held and xr.entry(key).unapproved):
         # It stays held through a take-over, so it need not stand in the way of one.
         said.append(evolve(awaits_approval(key), unsafe=False))
-    node = remarks.node_of(item, state, *said, stored=stored == live != "")
+    node = remarks.node_of(item, state, *said, stored=same_name(stored, live))
     if state in (Recovery.ADOPTED, Recovery.HELD):  # Any other status may be another resource's.
         node = evolve(node, preview=item.preview)
     return node, [*earlier, *abandoned]

@@ -41,6 +41,12 @@ _KINDS_WITH_EXTRAS = frozenset({"Object", "Request"})
 _NEVER_PRESERVED = ("crossplane.io/", ann.PREFIX, "kubectl.kubernetes.io/")
 
 
+def camel_case(name: str) -> str:
+    """Return what a Python field is called in YAML and JSON."""
+    first, *rest = name.split("_")
+    return first + "".join(word.capitalize() for word in rest)
+
+
 def path_steps(path: str) -> tuple[str, ...]:
     """Split a field path into map keys and list indexes."""
     if len(path) > _MAX_PATH:

@@ -313,3 +313,8 @@ class Snapshot:
     def settled(self) -> bool:
         """Whether everything desired is observed, so that nothing is about to be created."""
         return self.creation is None and all(map(self.live, self.desired))
+
+
+def same_name(one: str, other: str) -> bool:
+    """Two names that are both missing are not the same."""
+    return bool(one) and one == other

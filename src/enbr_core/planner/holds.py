@@ -27,7 +27,7 @@ from enbr_core.model.kinds import FoundBy
 from enbr_core.model.plan import NO_EDIT, Edit
 from enbr_core.model.record import NO_ENTRY, Entry
 from enbr_core.model.role import Role
-from enbr_core.model.snapshot import Policies, Resource, Snapshot
+from enbr_core.model.snapshot import Policies, Resource, Snapshot, same_name
 from enbr_core.model.wording import set_id, subject
 from enbr_core.planner.borrowed import must_ask
 from enbr_core.planner.draft import Draft
@@ -148,7 +148,9 @@ def _would_duplicate(key: str, observed: Resource, draft: Draft) -> bool:
     if entry.external_name in ("", observed.known_name, given_up):
         return False
     # A composition that sets another name on a live object does so on purpose, and is obeyed.
-    chosen = desired.external_name == observed.external_name != "" and not observed.creation_begun
+    chosen = (
+        same_name(desired.external_name, observed.external_name) and not observed.creation_begun
+    )
     # While it was held, another control plane may have replaced what it still shows as Ready.
     strict = ann.HELD in observed.annotations or draft.mode.stops_creation
     if is_behind(observed, key, draft.record) and (strict or not (observed.ready or chosen)):

@@ -15,6 +15,7 @@ from enbr_core.model.finding import Finding, Reason, fatal, normal
 from enbr_core.model.generated import changing_texts, is_volatile
 from enbr_core.model.history import retire
 from enbr_core.model.key import SELF
+from enbr_core.model.snapshot import same_name
 from enbr_core.model.wording import quoted
 from enbr_core.planner import scope
 from enbr_core.planner.decide import Arrival
@@ -50,7 +51,7 @@ def _renamed(draft: Draft) -> list[str]:
         desired = snapshot.desired.get(key)
         if desired is None or snapshot.live(key) or desired.external_name:
             continue
-        was_own_name = bool(entry.kind) and entry.external_name == entry.resource_name != ""
+        was_own_name = bool(entry.kind) and same_name(entry.external_name, entry.resource_name)
         if not was_own_name or desired.name in ("", entry.resource_name):
             continue
         # Nobody chose a name that is made from the XR's UID or generated name.
@@ -83,7 +84,7 @@ def _probably_dead(draft: Draft) -> list[str]:
         key
         for key in suspects
         if (entry := entries.get(key))
-        if entry.deletes and entry.control_plane == settings.control_plane_id != ""
+        if entry.deletes and same_name(entry.control_plane, settings.control_plane_id)
         # A name that the user or Crossplane chose serves a new resource just as well.
         if entry.external_name not in ("", entry.resource_name, *wanted)
     )

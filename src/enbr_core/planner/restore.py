@@ -10,7 +10,7 @@ from enbr_core.model.finding import Finding, Reason, Severity, fatal, normal, wa
 from enbr_core.model.manifest import preserved_names
 from enbr_core.model.plan import NO_EDIT, Edit
 from enbr_core.model.record import NO_ENTRY, Entry, Record
-from enbr_core.model.snapshot import Resource, Snapshot
+from enbr_core.model.snapshot import Resource, Snapshot, same_name
 from enbr_core.model.wording import quoted, set_id
 from enbr_core.planner.borrowed import may_restore, ownership_mark
 from enbr_core.planner.decide import Arrival, decide
@@ -89,7 +89,7 @@ def name_edit(
 ) -> Edit:
     """The edit that has a provider adopt the cloud resource that was decided on."""
     if not (name := decision.name):
-        is_stated = observed is None and desired.external_name == entry.external_name != ""
+        is_stated = observed is None and same_name(desired.external_name, entry.external_name)
         return _preserved(entry, desired) if is_stated and may_restore(entry, desired) else NO_EDIT
     annotations = {
         ann.EXTERNAL_NAME: name,

@@ -7,7 +7,7 @@ from functools import partial
 import click
 
 from enbr_adapters.cli import auditing
-from enbr_adapters.cli.changing import Outcome, make_changes, report, write_records
+from enbr_adapters.cli.changing import Changes, make_changes, report, write_records
 from enbr_adapters.cli.context import Context, command
 from enbr_adapters.cli.options import audit_options
 from enbr_adapters.cli.printing import note, warn
@@ -163,7 +163,7 @@ async def _forget_deletions(ctx: Context) -> None:
     await write_records(ctx, await plan(), plan)
 
 
-async def _close(ctx: Context, outcome: Outcome, **fields: object) -> int:
+async def _close(ctx: Context, outcome: Changes, **fields: object) -> int:
     """The list of cluster ids decides nothing, so a failure to add to it is only a warning."""
     if outcome.applied:
         note(

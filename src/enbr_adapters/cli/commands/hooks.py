@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 import click
 
-from enbr_adapters.cli.changing import Outcome, make_changes
+from enbr_adapters.cli.changing import Changes, make_changes
 from enbr_adapters.cli.context import Context, command
 from enbr_adapters.cli.hooks import report
 from enbr_adapters.cli.hooks.file import read_hooks
@@ -83,7 +83,7 @@ async def run_hooks(ctx: Context, file: str, names: Sequence[str]) -> int:
 hooks = click.Group("hooks", [run_hooks], help="Edit labels and annotations across a cluster.")
 
 
-async def _status(run: Run, outcome: Outcome) -> str:
+async def _status(run: Run, outcome: Changes) -> str:
     if outcome.result.refusals:
         return "refused"
     if not outcome.applied:
