@@ -254,6 +254,41 @@ def test_a_standby_follows_the_store_and_an_older_value_never_replaces_a_newer_o
     assert cluster.values()[0]["key"] == "newer"
 
 
+def test_a_standby_follows_the_store_for_an_xr_that_spans_namespaces(cluster):
+    def composed():
+        top = cluster.git.apply(xr("XNetwork", "net"))
+        return cluster.crossplane.compose(top, db=database(), other=vpc("other", "team-b"))
+
+    made = composed()
+    cluster.provider.creates(made["other"], "vpc-1")
+    item = cluster.provision(made["db"])
+    earlier = cluster.site.records()
+    time.sleep(1.1)  # The API server's times are whole seconds.
+    publish(cluster.kube, item, "team-a", "out", key="newer")
+    cluster.poke(item)
+    later = cluster.site.records()
+
+    cluster.rebuild(active=False)
+    cluster.site.put(earlier)
+    item = composed()["db"]
+    assert cluster.values() == WHOLE
+    cluster.site.put(later)
+    cluster.poke(item)
+    assert cluster.values()[0]["key"] == "newer"
+
+
+def test_a_value_that_the_provider_blanks_after_a_rebuild_comes_back_and_stays_sealed(cluster):
+    cluster.provision(cluster.git.apply(database()))
+    for _ in range(2):
+        cluster.rebuild()
+        item = cluster.provider.finds(cluster.git.apply(database()))
+        assert cluster.values() == WHOLE
+
+        publish(cluster.kube, item, "team-a", "out", user="app", key="")
+        cluster.poke(item)
+        assert cluster.values() == WHOLE
+
+
 def test_a_password_that_was_generated_for_an_adopted_resource_gives_way(cluster):
     """As if its provider had seen the object before the webhook did."""
     cluster.provision(cluster.git.apply(database()))

@@ -71,6 +71,19 @@ def test_an_estate_with_no_step_is_safe_and_is_taken_over_after_a_rebuild(plane,
     assert verdicts(run("drill")) == dict.fromkeys(paths, ("adopted", "Restored"))
 
 
+def test_without_sealing_audit_doubts_a_restored_resources_secret_even_after_a_take_over(
+    plane, run
+):
+    manifest = vpc(spec={"writeConnectionSecretToRef": {"namespace": "team-a", "name": "out"}})
+    plane.provider.creates(plane.git.apply(manifest), "vpc-1")
+    assert verdicts(run("audit")) == {"VPC": ("adopted",)}
+
+    plane.rebuild()
+    plane.provider.finds(plane.git.apply(manifest))
+
+    assert verdicts(run("audit", code=3)) == {"VPC": ("adopted", "ConnectionDetailsLost")}
+
+
 def test_audit_reports_a_resource_that_was_created_before_the_registration(plane, run):
     plane.provider.creates(plane.git.apply(vpc()), "vpc-1")
     plane.rebuild(active=False)
