@@ -31,11 +31,11 @@ TAKE_OVER = ("--take-over", "--unready", "RouteTable")
 
 @pytest.fixture
 def plane(aws, table, tmp_path, request):
-    """Under Crossplane 2 it has provider-vault too, whose kinds are namespaced."""
+    """It has provider-vault too if that is named, and Crossplane knows namespaced kinds."""
     with ExitStack() as stack:
         kube = stack.enter_context(run_kube())
         plane = ChartPlane(kube, tmp_path / "plane", aws, table.url, PLATFORM, None)
-        if server.is_v2():
+        if upjet.IS_NAMED and server.is_v2():
             plane.vault = request.getfixturevalue("vault")
             plane.platform = [*PLATFORM, *upjet.PLATFORM]
         stack.callback(plane.stop)

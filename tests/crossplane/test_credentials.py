@@ -5,6 +5,7 @@ from contextlib import ExitStack
 import pytest
 
 from tests.crossplane import manifests, server
+from tests.crossplane import vault as upjet
 from tests.crossplane.control_plane import shared_kubeconfig
 from tests.crossplane.with_chart import ChartPlane
 from tests.support import kinds
@@ -77,7 +78,7 @@ def platform():
 @pytest.fixture
 def start(aws, table, tmp_path, request):
     """Starts a control plane with the chart. All of them have the first one's sealing key."""
-    vault = request.getfixturevalue("vault") if server.is_v2() else None
+    vault = request.getfixturevalue("vault") if upjet.IS_NAMED and server.is_v2() else None
     planes = []
 
     def start(name):
@@ -102,7 +103,7 @@ def install(plane):
 
 def credentials(plane) -> dict[str, dict]:
     """What the providers have published, and what flows on from that."""
-    names = ["app", "robot", *["aggregate", "secret-id"] * server.is_v2()]
+    names = ["app", "robot", *["aggregate"] * server.is_v2(), *["secret-id"] * bool(plane.vault)]
     found = {name: values_of(plane.kube, "team-a", name) or {} for name in names}
     for item in plane.objects("composite"):
         found["key"] = values_of(plane.kube, HOME, item["metadata"]["uid"] + "-key") or {}

@@ -25,6 +25,7 @@ _SETTINGS = {
     name: os.environ.get(name, "")
     for name in ("ENBR_PROVIDER_VAULT_BIN", "ENBR_PROVIDER_VAULT_CRDS", "ENBR_VAULT_BIN")
 }
+IS_NAMED = all(_SETTINGS.values())
 _KINDS = (
     "vault.m.upbound.io_*",
     "identity.vault.m.upbound.io_entities",
