@@ -6,6 +6,7 @@ from contextlib import ExitStack
 
 import pytest
 
+from tests.crossplane import server
 from tests.crossplane.estate import DOOMED, DOOMED_PLATFORM, STANDALONE
 from tests.crossplane.with_chart import ChartPlane
 from tests.support.kube import Kube, run_kube
@@ -116,6 +117,8 @@ def test_a_restored_snapshot_is_a_standby_duplicates_nothing_and_takes_over(orig
 def test_a_clone_is_a_standby_and_a_deletion_on_it_leaves_the_cloud_alone(
     original, new_plane, tmp_path
 ):
+    if not server.is_v2():
+        pytest.skip("Crossplane 1 has a fixed port, so two of them cannot run side by side")
     original.apply(STANDALONE)
     original.wait(lambda: len(original.managed()) == 4, "four IDs")
     original.wait_ready()
