@@ -196,8 +196,8 @@ class Setups:
         # Where the pipeline was not read, only the XR's condition shows that it has the step.
         if function.obstacle or not (function.pipeline_seen or parts.health.reason):
             return evolve(webhook, step_pending=function.step_pending)
-        places = {(each.own.store, each.own.cluster_id) for each in (function, webhook)}
-        if webhook.obstacle or (webhook.deployment_seen and len(places) > 1):
+        is_elsewhere = function.own.place != webhook.own.place
+        if webhook.obstacle or (webhook.deployment_seen and is_elsewhere):
             return function
         given = evolve(function.given, backup_scope=webhook.own.scope)
         return evolve(function, given=given, webhook=self.webhook)
